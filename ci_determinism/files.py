@@ -1,0 +1,47 @@
+"""File handling that every stage needs."""
+
+import os
+import secrets
+from pathlib import Path
+
+from ci_determinism.model.errors import InputError
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """A reader, or a crash, sees the old file or the new one and never a part."""
+    temporary = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with temporary.open("xb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+            os.replace(temporary, path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def check_size(path: Path, limit: int) -> None:
+    try:
+        size = path.stat().st_size
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if not path.is_file():
+        raise InputError(f"{path} is not a file.")
+    if size > limit:
+        raise InputError(f"{path} is larger than the limit of {limit >> 20} MiB.")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    check_size(path, limit)
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def shown(path: Path) -> str:
+    """The path as a user in the current folder would type it."""
+    absolute = path.absolute()
+    return str(absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute)

@@ -1,0 +1,80 @@
+"""Comparisons in words, shared by verdicts and reports. Backticks mark code, and nothing else is markup."""
+
+from collections.abc import Sequence
+
+from ci_determinism.model.result import Comparison, Difference, Shown
+from ci_determinism.model.settings import SIGNALS
+
+_MOST_NAMES = 6
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(items: Sequence[str]) -> str:
+    if len(items) > _MOST_NAMES:
+        items = [*items[: _MOST_NAMES - 1], f"{len(items) - _MOST_NAMES + 1} more"]
+    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
+def size(relative: float) -> str:
+    return f"{relative:.1e}".replace("e-0", "e-").replace("e+00", "")
+
+
+def strictness(comparison: Comparison) -> str:
+    bounds = [f"{name} {bound:g}" for name, bound in (("rtol", comparison.rtol), ("atol", comparison.atol)) if bound]
+    return f"within {' and '.join(bounds)}" if bounds else "bit for bit"
+
+
+def scope(comparison: Comparison) -> str:
+    """What was compared, and how strictly."""
+    ranks = f" on {comparison.ranks} ranks" if comparison.ranks > 1 else ""
+    signals = listed(list(map(signal_name, comparison.signals)))
+    reached = f" (largest relative difference {size(comparison.max_rel)})" if comparison.max_rel else ""
+    return f"{strictness(comparison)}, {count(comparison.steps, 'step')}{ranks}, {signals}{reached}"
+
+
+def difference(comparison: Comparison) -> str:
+    """The step, both values and the size."""
+    first, number = comparison.first, comparison.first_number
+    if first is None:
+        return "There is no difference."
+    sentences = [f"The first difference is at step {first.step}, in {_where(first, comparison)}."]
+    if number and number != first:
+        sentences.append(f"At step {number.step} it reaches {_where(number, comparison)}.")
+    elif not number and comparison.curve:
+        sentences.append(f"The {signal_name(comparison.curve.name)} does not show it.")
+    if comparison.lengths[0] != comparison.lengths[1]:
+        a, b = (f"{count(n, 'step')} ({side})" for n, side in zip(comparison.lengths, comparison.sides, strict=True))
+        sentences.append(f"The lengths differ: {a} against {b}.")
+    sentences.append(extent(comparison))
+    return " ".join(sentences)
+
+
+def extent(comparison: Comparison) -> str:
+    total = max(comparison.lengths)
+    differing = comparison.differing_steps
+    steps = f"All {count(total, 'step')}" if differing >= total > 1 else f"{differing:,} of {count(total, 'step')}"
+    amount = f", by up to {size(comparison.max_rel)} relative" if comparison.max_rel else ""
+    bounds = (
+        f" (allowed: {strictness(comparison).removeprefix('within ')})" if comparison.rtol or comparison.atol else ""
+    )
+    return f"{steps} {'differs' if differing == 1 else 'differ'}{amount}{bounds}."
+
+
+def signal_name(name: str) -> str:
+    return name if name in SIGNALS else f"`{name}`"
+
+
+def value(shown: Shown) -> str:
+    return "no value" if shown is None else f"`{shown}`"
+
+
+def _where(difference: Difference, comparison: Comparison) -> str:
+    initial = "initial " if difference.step == 0 and difference.signal == "parameters" else ""
+    subject = f"{'the ' * (difference.signal in SIGNALS)}{initial}{signal_name(difference.signal)}"
+    rank = f" of rank {difference.rank}" if comparison.ranks > 1 else ""
+    kind = "fingerprint " if any(isinstance(each, str) for each in difference.values) else ""
+    a, b = (f"{value(each)} ({side})" for each, side in zip(difference.values, comparison.sides, strict=True))
+    return f"{subject}{rank}: {kind}{a} against {b}"

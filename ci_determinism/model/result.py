@@ -1,0 +1,143 @@
+"""result.json: the only input of reports and of everything that talks to GitHub."""
+
+from collections.abc import Iterable
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from ci_determinism.model.base import FORMAT, Frozen
+from ci_determinism.model.errors import EXIT_DIFFERENT, EXIT_INTERRUPTED, EXIT_NOT_JUDGED
+from ci_determinism.model.names import Name
+
+# In order of precedence for the overall verdict.
+Verdict = Literal["nondeterministic", "drift", "error", "no-golden", "inconclusive", "pass", "skipped"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+
+# A number, a fingerprint, or None where that side has no value.
+Shown = float | str | None
+
+
+def overall(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=VERDICTS.index, default="error")
+
+
+def exit_code(verdict: Verdict) -> int:
+    return {"pass": 0, "nondeterministic": EXIT_DIFFERENT, "drift": EXIT_DIFFERENT}.get(verdict, EXIT_NOT_JUDGED)
+
+
+class Difference(Frozen):
+    step: int
+    signal: str
+    rank: int
+    values: tuple[Shown, Shown]
+
+
+class Curve(Frozen):
+    """One series of both sides, thinned for drawing. Each point's `relative` is the largest since the one before."""
+
+    name: str
+    steps: tuple[int, ...]
+    reference: tuple[float | None, ...]
+    other: tuple[float | None, ...]
+    relative: tuple[float, ...]
+
+
+class Comparison(Frozen):
+    equal: bool
+    steps: int
+    differing_steps: int
+    max_rel: float
+    precision: str
+    first: Difference | None
+    sides: tuple[str, str] = ("A", "B")
+    lengths: tuple[int, int] = (0, 0)
+    signals: tuple[str, ...] = ()
+    ranks: int = 1
+    rtol: float = 0
+    atol: float = 0
+    first_number: Difference | None = None
+    evidence: tuple[Difference, ...] = ()
+    curve: Curve | None = None
+
+
+class EnvironmentChange(Frozen):
+    name: str
+    golden: str | None
+    now: str | None
+
+
+class Candidate(Frozen):
+    sha256: str
+    steps: int
+
+
+class RunSummary(Frozen):
+    log: str
+    seconds: float
+
+
+class TestResult(Frozen):
+    name: Name
+    platform: Name | None = None
+    verdict: Verdict
+    message: str
+    repeat: Comparison | None = None
+    golden: Comparison | None = None
+    blame: None = None
+    explanation: None = None
+    soak: None = None
+    keeps_golden: bool = False
+    candidate: Candidate | None = None
+    lead: str | None = None
+    environment: tuple[EnvironmentChange, ...] = ()
+    applied: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    runs: tuple[RunSummary, ...] = ()
+    log_tail: str = ""
+    reproduce: str = ""
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict not in ("pass", "skipped")
+
+
+class Origin(Frozen):
+    """What was tested. `config` and `goldens` are relative to the repository's root, and None outside it."""
+
+    commit: str | None = None
+    head: str | None = None
+    config: str | None = None
+    goldens: str | None = None
+    refresh_label: str | None = None
+    shard: tuple[int, int] | None = None
+
+
+class Result(Frozen):
+    format: int = FORMAT
+    verdict: Verdict
+    tests: tuple[TestResult, ...]
+    origin: Origin = Field(default_factory=Origin)
+    interrupted: bool = False
+    problems: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, tests: Iterable[TestResult], origin: Origin, *, interrupted: bool = False, problems: Iterable[str] = ()
+    ) -> "Result":
+        """`problems` are faults that belong to no single test."""
+        tests, problems = tuple(tests), tuple(problems)
+        verdicts = [test.verdict for test in tests]
+        verdict = overall([*verdicts, "error"] if problems or interrupted else verdicts)
+        return cls(verdict=verdict, tests=tests, origin=origin, interrupted=interrupted, problems=problems)
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_INTERRUPTED if self.interrupted else exit_code(self.verdict)
+
+
+class Refresh(Frozen):
+    """What came of the label: a commit, a refusal, or neither when there was nothing to change."""
+
+    commit: str | None = None
+    refusal: str | None = None
+    updated: tuple[TestResult, ...] = ()

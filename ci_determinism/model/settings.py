@@ -1,0 +1,155 @@
+"""A test's settings. The configuration hands every scalar over as text, and the types here decide what it means."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+
+from ci_determinism.model.base import Frozen
+from ci_determinism.model.names import Name
+
+Signal = Literal["loss", "gradients", "parameters"]
+SIGNALS: tuple[Signal, ...] = get_args(Signal)
+
+_NO = ("false", "no", "off")
+_YES = ("true", "yes", "on")
+_SECONDS = {"s": 1, "m": 60, "h": 3600}
+_DURATION_PART = r"(\d+(?:\.\d+)?) *(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?|rs?)?) *"
+
+
+def _duration(value: Any) -> Any:
+    if not isinstance(value, str) or re.fullmatch(r"\d+(\.\d+)?", value):
+        return value
+    if len(value) > 40 or not re.fullmatch(f"(?:{_DURATION_PART})+", value.lower()):
+        raise ValueError(f"{value!r} is not a duration such as 90s, 10m or 1h30m")
+    return sum(float(number) * _SECONDS[unit[0]] for number, unit in re.findall(_DURATION_PART, value.lower()))
+
+
+def _off_is_unset(value: Any) -> Any:
+    return None if isinstance(value, str) and value.lower() in _NO else value
+
+
+def _reason(value: Any) -> Any:
+    if isinstance(value, str) and value.strip().lower() in (*_YES, ""):
+        raise ValueError("give the reason, as in `skip: waits for the new data set`")
+    return _off_is_unset(value)
+
+
+def _as_list(value: Any) -> Any:
+    return [item.strip() for item in value.split(",")] if isinstance(value, str) else value
+
+
+def _command(value: Any) -> Any:
+    parts = [value] if isinstance(value, str) else value
+    if not isinstance(parts, list | tuple) or not all(isinstance(part, str) for part in parts):
+        raise ValueError("give a shell command or a list of arguments; quote a command that contains ': '")
+    if not parts or not parts[0].strip():
+        raise ValueError("the command is empty")
+    return value
+
+
+def _variable_name(name: str) -> str:
+    if not name or "=" in name:
+        raise ValueError(f"{name!r} cannot be the name of an environment variable")
+    return name
+
+
+Command = Annotated[str | tuple[str, ...], BeforeValidator(_command)]
+_Bound = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Count = Annotated[int, Field(ge=1)]
+
+
+class Strict(Frozen):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Tolerance(Strict):
+    rtol: _Bound = 0
+    atol: _Bound = 0
+
+    @property
+    def exact(self) -> bool:
+        return not (self.rtol or self.atol)
+
+
+_Tolerance = Annotated[Tolerance, BeforeValidator(lambda value: {} if value == "exact" else value)]
+
+
+class Tolerances(Strict):
+    repeat: _Tolerance = Field(default_factory=Tolerance)
+    golden: _Tolerance = Field(default_factory=Tolerance)
+
+
+class Options(Strict):
+    """The keys of `defaults`, and of a test."""
+
+    run: Command | None = None
+    cwd: str = "."
+    env: dict[Annotated[str, AfterValidator(_variable_name)], str] = Field(default_factory=dict)
+    setup: Command | None = None
+    tags: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    skip: Annotated[str | None, BeforeValidator(_reason)] = None
+    timeout: Annotated[Annotated[float, Field(gt=0, allow_inf_nan=False)] | None, BeforeValidator(_duration)] = None
+    gpus: Annotated[int, Field(ge=0)] | None = None
+    runs: _Count = 2
+    repeat: Literal["always", "on-mismatch"] = "always"
+    stop_after: _Count | None = None
+    steps: _Count | None = None
+    deterministic: bool = False
+    seed: Annotated[Annotated[int, Field(ge=0, lt=2**32)] | None, BeforeValidator(_off_is_unset)] = None
+    cache: Literal["cold-warm", "cold", "inherit"] = "cold-warm"
+    signals: Annotated[Annotated[tuple[Signal, ...], Field(min_length=1)] | None, BeforeValidator(_as_list)] = None
+    probe: bool = True
+    tolerance: Annotated[Tolerances, BeforeValidator(lambda value: {} if value == "exact" else value)] = Field(
+        default_factory=Tolerances
+    )
+    golden: Literal["stored", "none"] = "stored"
+    platform: Name | None = None
+    explain: bool = True
+
+
+class TestSettings(Options):
+    run: Command
+
+    @property
+    def repeats_on_mismatch_only(self) -> bool:
+        """A lone run that misses its golden is repeated too: it could be drift, or training that does not repeat."""
+        return self.repeat == "on-mismatch" or self.runs == 1
+
+    @property
+    def gating_signals(self) -> tuple[Signal, ...]:
+        signals = self.signals or SIGNALS
+        return signals if self.tolerance.repeat.exact else tuple(signal for signal in signals if signal == "loss")
+
+    @model_validator(mode="after")
+    def _compares_something(self) -> "TestSettings":
+        if self.repeats_on_mismatch_only and self.golden == "none":
+            raise ValueError("one run and no golden leave nothing to compare; use `repeat: always` and 2 or more runs")
+        if not self.gating_signals:
+            raise ValueError("fingerprints have no tolerance, so nothing would be compared; add `loss` to `signals`")
+        if not self.probe and set(self.signals or ()) - {"loss"}:
+            raise ValueError("only the probe records gradients and parameters, and `probe` is off")
+        if self.steps and self.stop_after and self.steps > self.stop_after:
+            raise ValueError(f"`steps: {self.steps}` cannot be reached with `stop_after: {self.stop_after}`")
+        return self
+
+
+@dataclass(frozen=True)
+class Test:
+    name: str
+    settings: TestSettings
+    folder: Path
+    reproduce: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The tests to run. `config` and `goldens` are None for a command given on the command line."""
+
+    tests: tuple[Test, ...]
+    config: Path | None = None
+    goldens: Path | None = None
+    refresh_label: str | None = None
+    shard: tuple[int, int] | None = None

@@ -1,0 +1,122 @@
+"""What one run, or one golden, says about training."""
+
+import itertools
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field
+
+from ci_determinism.model.base import Frozen
+
+# "loss" and "fingerprint" are the probe's signals, "metric" is a number that training reported itself,
+# and "evidence" is a fingerprint that fails nothing.
+Kind = Literal["loss", "metric", "fingerprint", "evidence"]
+Value = float | int
+MAX_STEP = 2**63 - 1
+
+_CAUSAL_ORDER = {"batch": 0, "loss": 1, "gradients": 2, "parameters": 3}
+
+
+class Key(NamedTuple):
+    kind: Kind
+    name: str
+    rank: int = 0
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("loss", "metric")
+
+    @property
+    def order(self) -> tuple[int, bool, str, int]:
+        """Causes come before their effects, the probe before metrics, and low ranks before high ones."""
+        place = 4 if self.kind == "metric" and self.name != "loss" else _CAUSAL_ORDER.get(self.name, 5)
+        return place, self.kind == "metric", self.name, self.rank
+
+
+class Series:
+    """Values by step, in arrays so that long trainings stay small. A step that holds several losses is repeated."""
+
+    def __init__(self, key: Key, points: Iterable[tuple[int, Value]] = (), precision: str = "exact") -> None:
+        self.key = key
+        self.precision = precision
+        self.steps = array("q")
+        self.values: array[Any] = array("d" if key.is_number else "Q")
+        for step, value in points:
+            self.append(step, value)
+
+    def append(self, step: int, value: Value) -> None:
+        self.steps.append(step)
+        self.values.append(value)
+
+    def __iter__(self) -> Iterator[tuple[int, Value]]:
+        return zip(self.steps, self.values, strict=True)
+
+    def by_step(self) -> Iterator[tuple[int, list[Value]]]:
+        for step, points in itertools.groupby(self, key=lambda point: point[0]):
+            yield step, [value for _, value in points]
+
+    def identical(self, other: "Series") -> bool:
+        return self.steps == other.steps and self.values.tobytes() == other.values.tobytes()
+
+
+class Accelerator(Frozen):
+    kind: str
+    model: str
+    multiprocessors: int | None = None
+
+
+class Hardware(Frozen):
+    """What one rank trained on."""
+
+    accelerators: tuple[Accelerator, ...] = ()
+    instruction_set: str
+    threads: int
+
+
+class Provenance(Frozen):
+    versions: dict[str, str] = Field(default_factory=dict)
+    packages: dict[str, str] = Field(default_factory=dict)
+    switches: dict[str, str] = Field(default_factory=dict)
+    variables: dict[str, str] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Start:
+    """The state that training began from, by which a resumed run is told from a fresh one."""
+
+    parameters: frozenset[int] = frozenset()
+    optimizer_has_state: bool = False
+
+
+@dataclass(frozen=True)
+class Trace:
+    series: dict[Key, Series]
+    algorithm: str | None = None
+    provenance: Provenance = field(default_factory=Provenance)
+    hardware: tuple[Hardware, ...] = ()
+    start: Start = Start()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def probed(self) -> bool:
+        return any(key.kind != "metric" for key in self.series)
+
+    @property
+    def ranks(self) -> int:
+        return len({key.rank for key in self.series})
+
+    @property
+    def numbers(self) -> list[Key]:
+        return sorted((key for key in self.series if key.is_number), key=lambda key: key.order)
+
+    def steps(self) -> set[int]:
+        """The probe's steps where it recorded any; other sources number theirs as they like."""
+        if self.probed:
+            return {step for key, series in self.series.items() if key.kind != "metric" for step in series.steps} - {0}
+        return {step for series in self.series.values() for step in series.steps}
+
+
+def fingerprint_text(value: Value) -> str:
+    return f"{value:016x}"
