@@ -1,0 +1,62 @@
+"""What the runner and the probe agree on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+PACKAGE = "_ci_determinism_probe"
+FOLDER_VARIABLE = "CI_DETERMINISM_PROBE"
+METRICS_VARIABLE = "CI_DETERMINISM_METRICS"
+
+# Files in the folder that FOLDER_VARIABLE names.
+SETTINGS = "settings.json"
+LOADED = "loaded"
+TORCH_IMPORTED = "torch-imported"
+BROKEN = "broken"
+APPLIED_PREFIX = "applied-"
+STOPPED_PREFIX = "stopped-"
+TRAINER_PREFIX = "trainer-"
+
+# Steps can be counted from these line starts, without parsing.
+STEP_LINE = b'{"type":"step"'
+PASS_LINE = b'{"type":"pass"'
+
+# Rename this whenever a fingerprint's value changes: goldens with another name keep gating on their losses.
+ALGORITHM = "crc32+weighted64/1"
+
+# Whole names only: a prefix such as NCCL_ would let host names and credentials into goldens.
+RECORDED_VARIABLES = (
+    "ATEN_CPU_CAPABILITY",
+    "CAUSAL_CONV1D_DETERMINISTIC",
+    "CUBLAS_WORKSPACE_CONFIG",
+    "CUDA_DEVICE_MAX_CONNECTIONS",
+    "CUDA_LAUNCH_BLOCKING",
+    "DEMB_DETERMINISM_MODE",
+    "FLASH_ATTENTION_DETERMINISTIC",
+    "MAMBA_DETERMINISTIC",
+    "MKL_CBWR",
+    "MKL_ENABLE_INSTRUCTIONS",
+    "MKL_NUM_THREADS",
+    "NCCL_ALGO",
+    "NCCL_NVLS_ENABLE",
+    "NCCL_PROTO",
+    "NVIDIA_TF32_OVERRIDE",
+    "NVTE_ALLOW_NONDETERMINISTIC_ALGO",
+    "OMP_NUM_THREADS",
+    "ONEDNN_MAX_CPU_ISA",
+    "OPENBLAS_CORETYPE",
+    "OPENBLAS_NUM_THREADS",
+    "PYTHONHASHSEED",
+    "TF_DETERMINISTIC_OPS",
+    "TORCHINDUCTOR_DETERMINISTIC",
+    "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE",
+    "XLA_FLAGS",
+)
+
+
+def recorded_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: environment[name] for name in RECORDED_VARIABLES if name in environment}
+
+
+def trainer_prefix(rank: int) -> str:
+    return f"{TRAINER_PREFIX}{rank}-"
