@@ -1,0 +1,1 @@
+"""From the configuration file to the tests to run."""

@@ -1,0 +1,65 @@
+"""From the configuration and the command line to a plan."""
+
+import difflib
+import fnmatch
+import re
+import shlex
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from ci_determinism import files
+from ci_determinism.config.load import DEFAULT_PATH, Config
+from ci_determinism.model.errors import InputError
+from ci_determinism.model.settings import Plan, Test
+
+
+def plan(config: Config, patterns: Sequence[str], tags: Sequence[str], shard: tuple[int, int] | None = None) -> Plan:
+    """Select the tests that match any pattern and have any of the tags."""
+    names = matching(config.tests, patterns)
+    known_tags = {tag for settings in config.tests.values() for tag in settings.tags}
+    for tag in tags:
+        if tag not in known_tags:
+            raise InputError(f"No test has the tag {tag!r}.{_suggestion(tag, known_tags, 'tags')}")
+    names = [name for name in names if not tags or set(tags) & set(config.tests[name].tags)]
+    if not names:
+        raise InputError(f"No test matches both {', '.join(patterns)} and the tag {', '.join(tags)}.")
+    if shard:
+        index, count = shard
+        chosen = set(sorted(names)[index - 1 :: count])
+        if not chosen:
+            raise InputError(f"Shard {index}/{count} has no test: only {len(names)} are selected.")
+        names = [name for name in names if name in chosen]
+    tests = tuple(_test(config, name) for name in names)
+    return Plan(tests, config.path, config.goldens, config.refresh_label, shard)
+
+
+def matching(names: Collection[str], patterns: Sequence[str]) -> list[str]:
+    """Every pattern must match, or a misspelt name would drop a test and still pass."""
+    chosen: set[str] = set()
+    for pattern in patterns:
+        matches = [pattern] if pattern in names else [name for name in names if fnmatch.fnmatchcase(name, pattern)]
+        if not matches:
+            raise InputError(f"No test matches {pattern!r}.{_suggestion(pattern, names, 'tests')}")
+        chosen.update(matches)
+    return [name for name in names if name in chosen or not patterns]
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"A shard is written I/N with I from 1 to N, such as 2/4, not {text!r}.")
+    return int(match[1]), int(match[2])
+
+
+def _test(config: Config, name: str) -> Test:
+    settings = config.tests[name]
+    path = files.shown(config.path)
+    reproduce = ["ci-determinism", "run", name, *(() if path == str(DEFAULT_PATH) else ("--config", path))]
+    folder = (config.path.parent / Path(settings.cwd).expanduser()).absolute()
+    return Test(name, settings, folder, shlex.join(reproduce))
+
+
+def _suggestion(wanted: str, known: Collection[str], plural: str) -> str:
+    if close := difflib.get_close_matches(wanted, known, n=1):
+        return f" Did you mean {close[0]!r}?"
+    return f" The {plural} are: {', '.join(sorted(known)[:20])}{', ...' if len(known) > 20 else ''}." if known else ""

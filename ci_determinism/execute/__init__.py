@@ -1,0 +1,1 @@
+"""From a test's settings to finished runs."""

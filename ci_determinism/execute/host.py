@@ -1,0 +1,31 @@
+"""The machine's processor."""
+
+import functools
+import os
+import platform
+import re
+from pathlib import Path
+
+from ci_determinism.model.run import Host
+
+_VENDORS = {"GenuineIntel": "intel", "AuthenticAMD": "amd", "0x41": "arm", "0x4e": "nvidia", "0x61": "apple"}
+_INSTRUCTION_SETS = {"avx512f": "avx512", "avx2": "avx2", "sve": "sve"}
+
+
+@functools.cache
+def describe() -> Host:
+    cpuinfo = Path("/proc/cpuinfo")
+    text = cpuinfo.read_text(encoding="utf-8") if cpuinfo.exists() else ""
+    vendor = _field(text, "vendor_id|CPU implementer") or platform.processor() or "unknown"
+    flags = _field(text, "flags|Features").split()
+    return Host(
+        architecture=platform.machine(),
+        vendor=_VENDORS.get(vendor, vendor),
+        instruction_set=next((name for flag, name in _INSTRUCTION_SETS.items() if flag in flags), "default"),
+        cores=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1,
+    )
+
+
+def _field(text: str, names: str) -> str:
+    match = re.search(rf"^(?:{names})\s*: *(.*)$", text, re.MULTILINE)
+    return match[1].strip() if match else ""

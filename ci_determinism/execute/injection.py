@@ -1,0 +1,71 @@
+"""Getting the probe into the user's interpreter without installing anything."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from ci_determinism.model.settings import TestSettings
+from ci_determinism.probe import contract
+
+_PYTHON_PROGRAMS = (
+    *("python", "python3", *(f"python3.{minor}" for minor in range(9, 16))),
+    *("torchrun", "accelerate", "deepspeed", "pytest", "uv", "poetry", "pixi"),
+)
+
+# It takes its own folder off PATH first: a pyenv shim that looked the name up again would otherwise loop.
+_LAUNCHER = """#!/bin/sh
+probe={probe} launchers={launchers}
+case $PYTHONPATH in "$probe" | "$probe":*) ;; *) export PYTHONPATH="$probe${{PYTHONPATH:+:$PYTHONPATH}}" ;; esac
+PATH=:$PATH:
+case $PATH in *":$launchers:"*) PATH=${{PATH%%":$launchers:"*}}:${{PATH#*":$launchers:"}} ;; esac
+PATH=${{PATH#:}}
+PATH=${{PATH%:}}
+exec {name} "$@"
+"""
+
+# At the start of a shell command, after any other assignments, `env` or `export`.
+_ASSIGNMENT = re.compile(r"((?:^|[;&|(])[ \t]*(?:(?:env|export|\w+=\S*)[ \t]+)*PYTHONPATH=)(?=[^\s;&|])", re.MULTILINE)
+
+
+class Injection:
+    """A private copy of the probe, and launchers that put it back on a PYTHONPATH that the command overwrote."""
+
+    def __init__(self, folder: Path, search_path: str) -> None:
+        self._probe = folder / "probe"
+        self._launchers = folder / "launchers"
+        package = self._probe / contract.PACKAGE
+        package.mkdir(parents=True)
+        for source in Path(contract.__file__).parent.glob("*.py"):
+            shutil.copyfile(source, (self._probe if source.stem == "sitecustomize" else package) / source.name)
+        self._launchers.mkdir()
+        paths = {"probe": shlex.quote(str(self._probe)), "launchers": shlex.quote(str(self._launchers))}
+        for name in _PYTHON_PROGRAMS:
+            if shutil.which(name, path=search_path):
+                (self._launchers / name).write_text(_LAUNCHER.format(name=name, **paths), encoding="utf-8")
+                (self._launchers / name).chmod(0o755)
+
+    def variables(self, records: Path, settings: TestSettings, environment: Mapping[str, str]) -> dict[str, str]:
+        wanted = settings.model_dump(include={"seed", "deterministic", "stop_after"}) | {"record": settings.probe}
+        (records / contract.SETTINGS).write_text(json.dumps(wanted), encoding="utf-8")
+        return {
+            contract.FOLDER_VARIABLE: str(records),
+            "PYTHONPATH": os.pathsep.join(filter(None, (str(self._probe), environment.get("PYTHONPATH")))),
+            "PATH": os.pathsep.join((str(self._launchers), environment.get("PATH", os.defpath))),
+        }
+
+    def keep_on_path(self, command: str | tuple[str, ...]) -> str | tuple[str, ...]:
+        """Cover `PYTHONPATH=. /some/python`, which no launcher on PATH gets to see."""
+        if isinstance(command, str):
+            return _ASSIGNMENT.sub(lambda match: f"{match[1]}{shlex.quote(str(self._probe))}:", command)
+        program, *arguments = command
+        if Path(program).name in ("sh", "bash") and len(arguments) > 1 and re.fullmatch(r"-\w*c", arguments[0]):
+            return (program, arguments[0], str(self.keep_on_path(arguments[1])), *arguments[2:])
+        for index, argument in enumerate(arguments if Path(program).name == "env" else ()):
+            if "=" not in argument:
+                break
+            arguments[index] = re.sub("^PYTHONPATH=(?=.)", lambda match: f"{match[0]}{self._probe}:", argument)
+        return (program, *arguments)

@@ -1,0 +1,212 @@
+"""The probe's journals to a Trace."""
+
+import hashlib
+import itertools
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ci_determinism.model.errors import CannotJudge
+from ci_determinism.model.trace import Hardware, Key, Kind, Provenance, Series, Start, Trace
+from ci_determinism.probe import contract
+
+Record = dict[str, Any]
+
+
+@dataclass
+class _Step:
+    passes: list[Record] = field(default_factory=list)
+    state: Record = field(default_factory=dict)
+
+
+class _Process:
+    """One trainer process. Its journal is read once, as a stream."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        # The last record of each type.
+        self.last: dict[str, Record] = {}
+        self.first_trained, self.last_trained = math.inf, -math.inf
+        self._optimizers_used: list[int] = []
+
+    def _records(self) -> Iterator[Record]:
+        with self._path.open("rb") as file:
+            # A process that was killed may leave its last line cut; the missing end record reports that.
+            for line in itertools.takewhile(lambda line: line.endswith(b"\n"), file):
+                try:
+                    record: Record = json.loads(line)
+                except ValueError as error:
+                    raise CannotJudge(
+                        "The probe's records are damaged. Is the temporary folder's disk full?"
+                    ) from error
+                self.last[record["type"]] = record
+                if record["type"] in ("pass", "step"):
+                    self.first_trained, self.last_trained = min(self.first_trained, record["time"]), record["time"]
+                yield record
+
+    def steps(self) -> Iterator[_Step]:
+        passes: list[_Step] = []
+        finished: _Step | None = None
+        for record in self._records():
+            if record["type"] == "pass":
+                passes.append(_Step([record]))
+            elif record["type"] in ("pass-gradients", "pass-parameters") and passes:
+                passes[-1].state |= record
+            elif record["type"] == "step":
+                if finished:
+                    yield finished
+                self._optimizers_used += record["first_for"]
+                finished, passes = _Step(_losses([each.passes[0] for each in passes]), record), []
+        if finished:
+            # Passes that no optimizer step followed still count: their losses may be the non-finite ones.
+            finished.passes += [each.passes[0] for each in passes if each.passes[0]["accumulates"]]
+            yield finished
+        else:
+            accumulating = [each for each in passes if each.passes[0]["accumulates"]]
+            yield from accumulating or passes
+
+    def initial_parameters(self) -> list[str]:
+        """One fingerprint for each optimizer. Libraries make throwaway optimizers, so those that never step are out."""
+        if "step" in self.last:
+            parts = [self.last["initial"]["parameters"][index] for index in sorted(self._optimizers_used)]
+        else:
+            parts = [self.last.get("initial-leaves", {}).get("parameters")]
+        return list(filter(None, parts))
+
+
+def _losses(passes: list[Record]) -> list[Record]:
+    """autograd.grad stands for the loss only in a step without a real backward pass."""
+    return [each for each in passes if each["accumulates"]] or passes
+
+
+class _Rank:
+    def __init__(self, rank: int, limit: int | None) -> None:
+        self._rank = rank
+        self._limit = limit
+        self.series: dict[Key, Series] = {}
+        self.steps = 0
+        self.processes: list[_Process] = []
+
+    def read(self, paths: list[Path]) -> None:
+        for process in map(_Process, paths):
+            self.processes.append(process)
+            for step in process.steps():
+                if self.steps != self._limit:
+                    self._add_step(step)
+        if initial := _combined(self.processes[0].initial_parameters()):
+            key = Key("fingerprint", "parameters", self._rank)
+            self.series[key] = Series(key, itertools.chain([(0, int(initial, 16))], self.series.get(key, ())))
+
+    def _add_step(self, step: _Step) -> None:
+        self.steps += 1
+        for loss in (loss for each in step.passes for loss in each["loss"]):
+            self._series("loss", "loss").append(self.steps, loss)
+        self._add_fingerprint("evidence", "batch", _combined([each["batch"] for each in step.passes if each["batch"]]))
+        self._add_fingerprint("fingerprint", "gradients", step.state.get("gradients"))
+        self._add_fingerprint("fingerprint", "parameters", step.state.get("parameters"))
+        for name, state in step.state.get("rng", {}).items():
+            self._add_fingerprint("evidence", f"rng.{name}", state)
+
+    def _add_fingerprint(self, kind: Kind, name: str, text: str | None) -> None:
+        if text:
+            self._series(kind, name).append(self.steps, int(text, 16))
+
+    def _series(self, kind: Kind, name: str) -> Series:
+        key = Key(kind, name, self._rank)
+        if key not in self.series:
+            self.series[key] = Series(key)
+        return self.series[key]
+
+
+def _combined(fingerprints: list[str]) -> str | None:
+    if len(fingerprints) <= 1:
+        return next(iter(fingerprints), None)
+    return hashlib.blake2b("".join(fingerprints).encode(), digest_size=8).hexdigest()
+
+
+def journals(folder: Path) -> dict[int, list[Path]]:
+    """Each rank's journals, in the order in which their processes began to train."""
+    by_rank: dict[int, list[Path]] = {}
+    for path in sorted(folder.glob(contract.TRAINER_PREFIX + "*")):
+        by_rank.setdefault(int(path.name.split("-")[1]), []).append(path)
+    return dict(sorted(by_rank.items()))
+
+
+def read(folder: Path, limit: int | None, expected_steps: int | None) -> Trace | None:
+    """None when no process trained."""
+    if (broken := folder / contract.BROKEN).exists():
+        problem = broken.read_text(encoding="utf-8").partition("\n")[0]
+        raise CannotJudge(
+            f"The probe could not follow this training: {problem}. "
+            f"Set `probe: off` and write the losses to the file named by `{contract.METRICS_VARIABLE}`."
+        )
+    ranks: dict[int, _Rank] = {}
+    for number, paths in journals(folder).items():
+        ranks[number] = _Rank(number, limit)
+        ranks[number].read(paths)
+    if not any(rank.steps for rank in ranks.values()):
+        return None
+    for number, rank in ranks.items():
+        _check_processes(number, rank, expected_steps)
+    _check_ranks(ranks)
+    first = ranks[0].processes[0]
+    return Trace(
+        series={key: series for rank in ranks.values() for key, series in rank.series.items()},
+        algorithm=contract.ALGORITHM,
+        provenance=Provenance.model_validate(first.last.get("provenance", {}).get("provenance", {})),
+        hardware=tuple(map(_hardware, ranks.values())),
+        start=Start(
+            frozenset(int(part, 16) for part in first.initial_parameters()),
+            first.last.get("initial", {}).get("optimizer_has_state", False),
+        ),
+    )
+
+
+def _hardware(rank: _Rank) -> Hardware:
+    """Of processes that follow each other, the one that used the most accelerators."""
+    found = [Hardware.model_validate(each.last["hardware"]) for each in rank.processes if "hardware" in each.last]
+    return max(found, key=lambda hardware: len(hardware.accelerators))
+
+
+def _check_processes(number: int, rank: _Rank, expected_steps: int | None) -> None:
+    for process in rank.processes:
+        end = process.last.get("end")
+        if end and end["crash"]:
+            raise CannotJudge(f"The trainer of rank {number} crashed with {end['crash']}, though the command went on.")
+        if not end and rank.steps != expected_steps:
+            raise CannotJudge(
+                f"The trainer of rank {number} was killed, or still ran when the command ended, after {rank.steps} "
+                "steps. If its launcher always ends it that way, give the number of steps to expect in `steps`."
+            )
+    for earlier, later in itertools.pairwise(rank.processes):
+        if earlier.last_trained > later.first_trained:
+            raise CannotJudge(
+                f"Two processes trained at the same time as rank {number}, so their steps have no order. "
+                "Start them with torchrun or mp.spawn, or make each its own test."
+            )
+
+
+def _check_ranks(ranks: dict[int, _Rank]) -> None:
+    world = max(each.last.get("trainer", {}).get("world", 1) for rank in ranks.values() for each in rank.processes)
+    if missing := [number for number in range(world) if number not in ranks or not ranks[number].steps]:
+        listed = ", ".join(map(str, missing[:10]))
+        raise CannotJudge(f"Rank {listed} of a world of {world} is missing: it recorded no steps.")
+    for number, rank in ranks.items():
+        if rank.steps != ranks[0].steps:
+            raise CannotJudge(f"Rank {number} made {rank.steps} steps, but rank 0 made {ranks[0].steps}.")
+
+
+def why_nothing_was_recorded(folder: Path) -> str:
+    metrics = f'append lines like `{{"step": 1, "loss": 2.31}}` to the file named by `{contract.METRICS_VARIABLE}`'
+    lost = (
+        "It enters through `PYTHONPATH`, which `python -I`, `-E` and `-S`, `env -i` and a container all drop. "
+        f"Keep that variable for the trainer, or {metrics}."
+    )
+    if not (folder / contract.LOADED).exists():
+        return f"the probe never loaded. {lost}"
+    if not (folder / contract.TORCH_IMPORTED).exists():
+        return f"no process that loaded the probe imported torch. {lost}"
+    return "torch was imported, but the probe saw no backward pass and no optimizer step."
