@@ -1,0 +1,1 @@
+"""Goldens to and from files."""

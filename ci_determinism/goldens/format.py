@@ -1,0 +1,134 @@
+"""A golden's text: JSON with one step to a line, so that a diff reads well."""
+
+import heapq
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+
+from ci_determinism.model.base import FORMAT, Frozen, parse_stored
+from ci_determinism.model.errors import InputError
+from ci_determinism.model.golden import Golden
+from ci_determinism.model.names import Name
+from ci_determinism.model.trace import MAX_STEP, Key, Kind, Provenance, Series, Trace, Value, fingerprint_text
+
+MAX_BYTES = 1 << 30
+_MERGE_MARKER = re.compile(rb"^(?:<{7}|={7}|>{7})", re.MULTILINE)
+_FINGERPRINT = re.compile("[0-9a-f]{16}")
+
+
+class _Column(Frozen):
+    kind: Kind
+    name: str
+    rank: int = Field(ge=0)
+    precision: str = "exact"
+
+
+class _File(Frozen):
+    test: Name
+    platform: Name
+    fingerprints: str | None
+    provenance: Provenance
+    series: dict[str, _Column]
+    # Checked below, while the arrays are filled: a validated copy of every row would double the memory.
+    steps: list[Any]
+
+
+def dumps(golden: Golden) -> bytes:
+    trace = golden.trace
+    columns = _columns(trace)
+    head = {
+        "format": FORMAT,
+        "test": golden.test,
+        "platform": golden.platform,
+        "fingerprints": trace.algorithm,
+        "provenance": {part: dict(sorted(items.items())) for part, items in trace.provenance.model_dump().items()},
+    }
+    described = (
+        f"{_json(label)}: {_json({**series.key._asdict(), 'precision': series.precision})}"
+        for label, series in columns.items()
+    )
+    opening = json.dumps(head, indent=2, ensure_ascii=False).removesuffix("\n}")
+    text = f'{opening},\n  "series": {{\n{_block(described)}\n  }},\n  "steps": [\n{_block(_rows(columns))}\n  ]\n}}\n'
+    return text.encode(errors="backslashreplace")
+
+
+def loads(content: bytes, label: str) -> Golden:
+    if marker := _MERGE_MARKER.search(content):
+        line = content.count(b"\n", 0, marker.start()) + 1
+        raise InputError(f"{label} holds merge conflict markers, at line {line}.")
+    file = parse_stored(_File, content, label)
+    columns = {
+        name: Series(Key(column.kind, column.name, column.rank), precision=column.precision)
+        for name, column in file.series.items()
+    }
+    try:
+        _fill(columns, file.steps)
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{label} is damaged: {error}.") from error
+    series = {column.key: column for column in columns.values()}
+    return Golden(file.test, file.platform, Trace(series, file.fingerprints, file.provenance))
+
+
+def _columns(trace: Trace) -> dict[str, Series]:
+    columns: dict[str, Series] = {}
+    for key in sorted(trace.series, key=lambda key: (key.rank, key.kind == "evidence", key.order)):
+        label = f"{key.name} (rank {key.rank})" if key.rank else key.name
+        while label in columns or label == "step":
+            label += f" ({key.kind})"
+        columns[label] = trace.series[key]
+    return columns
+
+
+def _rows(columns: dict[str, Series]) -> Iterator[str]:
+    cells = heapq.merge(*itertools.starmap(_cells, columns.items()), key=lambda cell: cell[0])
+    for step, row in itertools.groupby(cells, key=lambda cell: cell[0]):
+        yield _json({"step": step, **{label: value for _, label, value in row}})
+
+
+def _cells(label: str, series: Series) -> Iterator[tuple[int, str, Any]]:
+    for step, values in series.by_step():
+        shown = values if series.key.is_number else list(map(fingerprint_text, values))
+        yield step, label, shown[0] if len(shown) == 1 else shown
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
+
+
+def _block(lines: Iterator[str]) -> str:
+    return ",\n".join(f"    {line}" for line in lines)
+
+
+def _fill(columns: dict[str, Series], rows: list[Any]) -> None:
+    previous = -1
+    for row in rows:
+        step = row.pop("step", None) if isinstance(row, dict) else None
+        if type(step) is not int or not previous < step <= MAX_STEP:
+            raise ValueError(f"the row after step {previous} does not have a higher step number")
+        previous = step
+        for name, cell in row.items():
+            if name not in columns:
+                raise ValueError(f"step {step} has the unknown series {name!r}")
+            for value in cell if isinstance(cell, list) and cell else [cell]:
+                columns[name].append(step, _value(columns[name].key, value, step))
+    if not any(series.key.is_number for series in columns.values()):
+        raise ValueError("it holds no loss and no metric")
+    if empty := [name for name, series in columns.items() if not series.steps]:
+        raise ValueError(f"the series {empty[0]!r} has no values")
+    if len({series.key for series in columns.values()}) < len(columns):
+        raise ValueError("it describes one series twice")
+
+
+def _value(key: Key, value: Any, step: int) -> Value:
+    if key.is_number and type(value) in (int, float) and math.isfinite(value):
+        return float(value)
+    if not key.is_number and isinstance(value, str) and _FINGERPRINT.fullmatch(value):
+        return int(value, 16)
+    raise ValueError(
+        f"{key.name} at step {step} is {value!r}, not a {'finite number' if key.is_number else 'fingerprint'}"
+    )

@@ -1,0 +1,33 @@
+"""The goldens folder."""
+
+import os
+from pathlib import Path
+
+from ci_determinism import files
+from ci_determinism.goldens import format
+from ci_determinism.model.errors import InputError
+from ci_determinism.model.golden import Golden
+from ci_determinism.model.names import golden_path
+
+
+def load(folder: Path, test: str, platform: str) -> Golden | None:
+    path = folder / golden_path(test, platform)
+    if not os.path.lexists(path):
+        return None
+    label = f"The golden {files.shown(path)}"
+    golden = format.loads(files.read_bytes(path, format.MAX_BYTES), label)
+    if golden.platform != platform:
+        raise InputError(f"{label} holds the values of another platform, {golden.platform}.")
+    return golden
+
+
+def platforms(folder: Path, test: str) -> list[str]:
+    return sorted(path.stem for path in (folder / test).glob("*.json"))
+
+
+def save(path: Path, content: bytes) -> bool:
+    """Whether the file had to change."""
+    if path.is_file() and files.read_bytes(path, format.MAX_BYTES) == content:
+        return False
+    files.write_atomically(path, content)
+    return True

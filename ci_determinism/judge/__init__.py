@@ -1,0 +1,1 @@
+"""From traces to comparisons and verdicts. Nothing here touches a file or a process."""

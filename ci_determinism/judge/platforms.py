@@ -1,0 +1,41 @@
+"""The name of what may differ between healthy machines."""
+
+import collections
+from collections.abc import Iterable
+
+from ci_determinism.model.errors import CannotJudge
+from ci_determinism.model.names import slug
+from ci_determinism.model.run import FinishedRun, Host
+from ci_determinism.model.settings import TestSettings
+from ci_determinism.model.trace import Accelerator, Trace
+
+
+def accelerators(trace: Trace, run: FinishedRun) -> list[Accelerator]:
+    """The trainer's own account where there is one; NVML also sees offloaded optimizers and other frameworks."""
+    return [each for hardware in trace.hardware for each in hardware.accelerators] or list(run.gpus_in_use)
+
+
+def detect(trace: Trace, run: FinishedRun, host: Host, settings: TestSettings, label: str) -> str:
+    used = accelerators(trace, run)
+    if settings.gpus and not used:
+        raise CannotJudge(f"The test asks for `gpus: {settings.gpus}`, but {label.lower()} trained on none.")
+    return settings.platform or (_accelerated(used) if used else _cpu(trace, run, host))
+
+
+def _accelerated(used: Iterable[Accelerator]) -> str:
+    counts = collections.Counter(map(_model, used))
+    return "+".join(f"{name}-x{number}" for name, number in sorted(counts.items()))
+
+
+def _model(accelerator: Accelerator) -> str:
+    multiprocessors = f"{accelerator.multiprocessors}sm" if accelerator.multiprocessors else ""
+    return slug(f"{accelerator.kind} {accelerator.model.removeprefix('NVIDIA')} {multiprocessors}")
+
+
+def _cpu(trace: Trace, run: FinishedRun, host: Host) -> str:
+    if trace.hardware:
+        instruction_set, threads = trace.hardware[0].instruction_set, trace.hardware[0].threads
+    else:
+        asked = run.variables.get("OMP_NUM_THREADS", "")
+        instruction_set, threads = host.instruction_set, int(asked) if asked.isdecimal() else host.cores
+    return slug(f"cpu {host.architecture} {host.vendor} {instruction_set} {threads}t")

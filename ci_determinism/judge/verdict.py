@@ -1,0 +1,107 @@
+"""Sound runs and a golden to a verdict."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ci_determinism.judge import leads, provenance
+from ci_determinism.judge.compare import compare
+from ci_determinism.model import phrases
+from ci_determinism.model.result import Comparison, EnvironmentChange, Verdict
+from ci_determinism.model.settings import TestSettings
+from ci_determinism.model.trace import Trace
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    message: str
+    repeat: Comparison | None = None
+    golden: Comparison | None = None
+    candidate: Trace | None = None
+    lead: str | None = None
+    environment: tuple[EnvironmentChange, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def judge(runs: Sequence[Trace], golden: Trace | None, platform: str, settings: TestSettings) -> Judgement:
+    repeat = _against_each_other(runs, settings) if len(runs) > 1 else None
+    if repeat and not repeat.equal:
+        lead = leads.for_repeat(repeat) if settings.explain else None
+        return Judgement("nondeterministic", phrases.difference(repeat), repeat, lead=lead)
+    agreement = f"No difference in {len(runs)} runs: {phrases.scope(repeat)}. " if repeat else ""
+    notes = _informing(repeat, "between the runs") if repeat else ()
+    if settings.golden == "none":
+        return Judgement("pass", agreement.strip(), repeat, notes=notes)
+    if golden is None:
+        message = f"{agreement}There is no golden for {platform}."
+        return Judgement("no-golden", message, repeat, candidate=_candidate(runs), notes=notes)
+    comparison = _worst(_against_golden(golden, run, settings) for run in runs)
+    environment = provenance.changes(golden.provenance, runs[0].provenance)
+    if comparison.equal:
+        notes += _informing(comparison, "from the golden's")
+        message = f"{agreement}Matches the golden: {phrases.scope(comparison)}."
+        return Judgement("pass", message, repeat, comparison, environment=environment, notes=notes)
+    if repeat and repeat.max_rel and settings.tolerance.golden.exact:
+        notes += ("The runs agree only within `tolerance.repeat`, so the golden needs a `tolerance.golden` too.",)
+    return Judgement(
+        "drift",
+        f"{phrases.difference(comparison)} {agreement}".strip(),
+        repeat,
+        comparison,
+        _candidate(runs),
+        leads.for_drift(comparison) if settings.explain else None,
+        environment,
+        notes,
+    )
+
+
+def settled_by_one_run(run: Trace, golden: Trace | None, settings: TestSettings) -> bool:
+    """Whether a run equals its golden so fully that `repeat: on-mismatch` needs no second one."""
+    if golden is None:
+        return False
+    comparison = _against_golden(golden, run, settings)
+    watched = {key for key in run.series if key.kind == "fingerprint" and key.name in settings.gating_signals}
+    if watched and (golden.algorithm != run.algorithm or not watched <= golden.series.keys()):
+        return False
+    return comparison.equal and all(golden.series[key].identical(run.series[key]) for key in watched)
+
+
+def _against_each_other(runs: Sequence[Trace], settings: TestSettings) -> Comparison:
+    first = runs[0]
+    gating = [
+        key
+        for key in first.series
+        if key.kind == "metric" or (key.kind != "evidence" and key.name in settings.gating_signals)
+    ]
+    return _worst(
+        compare(first, run, gating, settings.tolerance.repeat, ("run 1", f"run {number}"))
+        for number, run in enumerate(runs[1:], start=2)
+    )
+
+
+def _against_golden(golden: Trace, run: Trace, settings: TestSettings) -> Comparison:
+    return compare(golden, run, {*golden.numbers, *run.numbers}, settings.tolerance.golden, ("golden", "now"))
+
+
+def _worst(comparisons: Iterable[Comparison]) -> Comparison:
+    return min(comparisons, key=lambda each: (each.first.step if each.first else float("inf"), -each.max_rel))
+
+
+def _informing(comparison: Comparison, relation: str) -> tuple[str, ...]:
+    moved = next((each for each in comparison.evidence if each.signal in ("loss", "gradients", "parameters")), None)
+    if moved is None:
+        return ()
+    subject = "losses" if moved.signal == "loss" else moved.signal
+    return (f"The {subject} differ {relation} from step {moved.step}, which does not gate here.",)
+
+
+def _candidate(runs: Sequence[Trace]) -> Trace:
+    """Fingerprints on which the runs disagreed, such as an unused generator's, would only churn in a golden."""
+    first, *others = runs
+    stable = {
+        key: series
+        for key, series in first.series.items()
+        if key.is_number or all(key in run.series and series.identical(run.series[key]) for run in others)
+    }
+    return dataclasses.replace(first, series=stable)

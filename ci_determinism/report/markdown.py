@@ -1,0 +1,92 @@
+"""The PR comment and the step summary."""
+
+import functools
+import urllib.parse
+from collections.abc import Iterator
+from typing import Any
+
+import jinja2
+
+from ci_determinism.model import phrases
+from ci_determinism.model.result import VERDICTS, Refresh, Result, TestResult
+from ci_determinism.report import escaping, sparklines, wording
+
+COMMENT_BYTES = 60_000
+SUMMARY_BYTES = 900_000
+_MARKS = {"pass": "✅", "skipped": "⏭️", "no-golden": "🆕", "error": "⚠️", "inconclusive": "⚠️"}
+
+
+def render(
+    result: Result,
+    *,
+    refresh: Refresh | None = None,
+    label: str | None = None,
+    run_url: str | None = None,
+    limit: int = COMMENT_BYTES,
+) -> str:
+    """`label` is the refresh label, where adding it would work."""
+    context = {
+        "result": result,
+        "headline": _headline(result, refresh),
+        "commit": result.origin.head or result.origin.commit,
+        "refresh": refresh,
+        "updated": refresh.updated if refresh else (),
+        "how_to_accept": f"add the label `{label}`" if label else "run `ci-determinism accept` and commit the goldens",
+        "run_url": run_url,
+    }
+    texts = (_template().render(**context, **layout) for layout in _layouts(result))
+    return next((text for text in texts if len(text.encode()) <= limit), f"### Determinism: {context['headline']}\n")
+
+
+def _headline(result: Result, refresh: Refresh | None) -> str:
+    if refresh and refresh.commit:
+        return f"{phrases.count(len(refresh.updated), 'golden')} updated from the runs"
+    return wording.headline(result)
+
+
+def _layouts(result: Result) -> Iterator[dict[str, Any]]:
+    """From the fullest to the barest: details go first, and a failing test's name goes last."""
+    tests = sorted(result.tests, key=lambda test: VERDICTS.index(test.verdict))
+    failed = [test for test in tests if test.failed]
+
+    def layout(rows: list[TestResult], described: int, folds: bool = False, named: int = 0) -> dict[str, Any]:
+        left_out = len(tests) - len(rows) - named
+        return {
+            "rows": rows,
+            "described": failed[:described],
+            "folds": folds,
+            "named": failed[:named],
+            "left_out": left_out,
+        }
+
+    yield layout(tests, len(failed), folds=True)
+    yield layout(failed, len(failed), folds=True) if failed else layout(tests, 0)
+    for described in (len(failed), 20, 3):
+        yield layout(tests, described)
+        yield layout(failed, described)
+    yield layout([], 3, named=len(failed))
+    named = len(failed)
+    while named:
+        yield layout([], 0, named=named)
+        named = named * 3 // 4
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("ci_determinism.report"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        markdown=escaping.markdown,
+        prose=escaping.prose,
+        code=escaping.code,
+        fenced=escaping.fenced,
+        urlencode_link=lambda url: urllib.parse.quote(url, safe=":/"),
+    )
+    environment.globals.update(
+        wording=wording, phrases=phrases, sparklines=sparklines, marks=_MARKS, shown=wording.setting
+    )
+    return environment.get_template("comment.md.j2")

@@ -1,0 +1,68 @@
+"""Results and plans for a terminal or a job's log."""
+
+import shlex
+
+from ci_determinism import files
+from ci_determinism.model import phrases
+from ci_determinism.model.result import Result, TestResult
+from ci_determinism.model.settings import Plan
+from ci_determinism.report import sparklines, wording
+from ci_determinism.report.console import Printer
+
+_COLOURS = {"pass": "green", "skipped": "dim", "nondeterministic": "red", "drift": "red"}
+
+
+def show_test(printer: Printer, test: TestResult, accept_options: str) -> None:
+    platform = f" on {test.platform}" if test.platform else ""
+    printer.line(f"{test.verdict.upper()}  {test.name}{platform}", f"bold {_COLOURS.get(test.verdict, 'yellow')}")
+    for sentence in filter(None, (test.message, test.lead, *test.notes)):
+        printer.line(sentence, indent=2, wrap=True)
+    if test.applied:
+        printer.line(f"Set for this test: {', '.join(test.applied)}", "dim", indent=2, wrap=True)
+    if test.failed:
+        _show_details(printer, test)
+        if action := wording.next_action(test, f"run `ci-determinism accept {shlex.quote(test.name)}{accept_options}`"):
+            printer.line(f"Next: {action}", indent=2, wrap=True)
+        printer.line(f"Reproduce: {test.reproduce}", indent=2)
+    printer.line()
+
+
+def _show_details(printer: Printer, test: TestResult) -> None:
+    comparison = wording.deciding_comparison(test)
+    if comparison and not comparison.equal and (rows := sparklines.rows(comparison)):
+        printer.line("\n".join(["", *rows, ""]), indent=4)
+    if test.environment:
+        printer.line("The environment changed since the golden:", indent=2)
+        for change in test.environment:
+            printer.line(f"{change.name}: {wording.setting(change.golden)} -> {wording.setting(change.now)}", indent=4)
+    elif test.golden:
+        printer.line("The recorded versions and switches are the same as the golden's.", indent=2, wrap=True)
+    if test.log_tail:
+        printer.line("The end of the log:", indent=2)
+        printer.line("\n".join(f"| {line}" for line in test.log_tail.split("\n")), "dim", indent=4)
+
+
+def show_summary(printer: Printer, result: Result, out: str) -> None:
+    for problem in result.problems:
+        printer.line(problem, "yellow", wrap=True)
+    printer.line(f"Verdict: {result.verdict} ({wording.headline(result)}). Logs and result.json are in {out}", "bold")
+
+
+def show_plan(printer: Printer, plan: Plan) -> None:
+    for test in plan.tests:
+        settings = test.settings
+        printer.line(test.name, "bold")
+        printer.line(f"run: {settings.run if isinstance(settings.run, str) else shlex.join(settings.run)}", indent=2)
+        printer.line(f"cwd: {files.shown(test.folder)}", indent=2)
+        always = settings.model_dump(mode="json", include={"runs", "repeat", "golden", "cache"})
+        for key, value in (
+            always | settings.model_dump(mode="json", exclude_defaults=True, exclude={"run", "cwd"})
+        ).items():
+            printer.line(f"{key}: {value}", indent=2)
+    printer.line(f"{phrases.count(len(plan.tests), 'test')} selected; nothing was run.")
+
+
+def show_accepted(printer: Printer, test: TestResult, path: str, written: bool) -> None:
+    printer.line(f"{'Wrote' if written else 'Already up to date:'} {path}", "bold")
+    if written:
+        printer.line(wording.golden_change(test), indent=2, wrap=True)

@@ -1,0 +1,88 @@
+"""The sentences that every kind of report shares."""
+
+from ci_determinism.model import phrases
+from ci_determinism.model.result import Comparison, Refresh, Result, TestResult, Verdict
+
+_FINDINGS: dict[Verdict, str] = {
+    "nondeterministic": "does not repeat",
+    "drift": "no longer matches its golden",
+    "error": "could not be judged",
+    "no-golden": "has no golden for this platform",
+    "inconclusive": "is inconclusive",
+    "pass": "passed",
+    "skipped": "was skipped",
+}
+_TALLIES: dict[Verdict, str] = {"no-golden": "without a golden", "error": "could not be judged"}
+
+
+def finding(test: TestResult) -> str:
+    return _FINDINGS[test.verdict]
+
+
+def headline(result: Result) -> str:
+    ran = [test for test in result.tests if test.verdict != "skipped"]
+    failed = [test for test in ran if test.failed]
+    skipped = f", {len(result.tests) - len(ran)} skipped" if len(ran) < len(result.tests) else ""
+    if result.interrupted:
+        return "interrupted"
+    if failed:
+        kinds = {test.verdict for test in failed}
+        outcome = _TALLIES.get(failed[0].verdict, "failed") if len(kinds) == 1 else "failed"
+        return f"{len(failed)} of {phrases.count(len(ran), 'test')} {outcome}{skipped}"
+    if result.problems or not result.tests:
+        return "could not be judged"
+    return f"{phrases.count(len(ran), 'test')} passed{skipped}" if ran else "every test was skipped"
+
+
+def next_action(test: TestResult, how_to_accept: str) -> str | None:
+    """`how_to_accept` is an imperative, such as "add the label"."""
+    if test.verdict == "nondeterministic":
+        futile = " New goldens would not fix this." if test.keeps_golden else ""
+        return (
+            f"Remove the source of the difference; the options `seed` and `deterministic` cover the usual ones.{futile}"
+        )
+    if test.verdict == "drift":
+        return f"If the change is intended, {how_to_accept}. If not, fix the change."
+    if test.candidate:
+        return f"To record these values as the golden, {how_to_accept}."
+    return "Fix the cause above, and run the test again." if test.verdict == "error" else None
+
+
+def deciding_comparison(test: TestResult) -> Comparison | None:
+    return test.golden or test.repeat
+
+
+def repeat_cell(test: TestResult) -> str:
+    if test.repeat is None:
+        return {"pass": "one run", "skipped": "skipped"}.get(test.verdict, "not judged")
+    if test.repeat.first:
+        return f"differs from step {test.repeat.first.step}"
+    return f"{phrases.strictness(test.repeat)}, {phrases.count(test.repeat.steps, 'step')}"
+
+
+def golden_cell(test: TestResult) -> str:
+    if test.golden is None:
+        return {"no-golden": "none yet", "pass": "not used", "skipped": "skipped"}.get(test.verdict, "not judged")
+    if test.golden.first:
+        return f"drifts from step {test.golden.first.step}"
+    return "matches" if not (test.golden.rtol or test.golden.atol) else f"matches {phrases.strictness(test.golden)}"
+
+
+def golden_change(test: TestResult) -> str:
+    """What accepting this test's candidate changes, and by how much."""
+    if test.golden is None or test.golden.first is None:
+        steps = phrases.count(test.candidate.steps if test.candidate else 0, "step")
+        return f"New golden of {steps}." if test.verdict == "no-golden" else f"Replaces a damaged golden, with {steps}."
+    return phrases.difference(test.golden.model_copy(update={"sides": ("old", "new")}))
+
+
+def setting(value: str | None) -> str:
+    return "not set" if value is None else value[:200]
+
+
+def refresh_outcome(refresh: Refresh) -> str:
+    if refresh.refusal:
+        return f"No golden was changed. {refresh.refusal}"
+    if refresh.commit:
+        return f"Committed {phrases.count(len(refresh.updated), 'golden')} as {refresh.commit}."
+    return "The goldens already match, so there was nothing to commit."
