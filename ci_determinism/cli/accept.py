@@ -1,0 +1,43 @@
+import json
+from pathlib import Path
+
+import click
+
+from ci_determinism import files
+from ci_determinism.cli import common
+from ci_determinism.flows import accept
+from ci_determinism.model.errors import EXIT_NOT_JUDGED
+from ci_determinism.report import terminal
+from ci_determinism.report.console import Printer
+
+
+@click.command("accept")
+@click.argument("tests", nargs=-1, metavar="[TEST]...")
+@click.option(
+    "--from",
+    "--out",
+    "folders",
+    multiple=True,
+    type=common.PATH,
+    metavar="OUT",
+    help="An output folder; repeat it for several.  [default: ci-determinism-out]",
+)
+@click.option("--config", type=common.PATH, metavar="FILE", help="The configuration file.  [default: the run's]")
+@common.json_option
+def command(tests: tuple[str, ...], folders: tuple[Path, ...], config: Path | None, as_json: bool) -> int:
+    """Make the last run's candidates the goldens.
+
+    A test whose runs disagreed or could not be judged is refused, with exit code 3; the others are still accepted.
+    """
+    accepted, refusals = accept.accept(common.read_outputs(folders), tests, config)
+    printer = Printer(stderr=as_json)
+    for each in accepted:
+        terminal.show_accepted(printer, each.test, files.shown(each.path), each.written)
+    for refusal in refusals:
+        Printer(stderr=True).line(f"Refused: {refusal}", "yellow", wrap=True)
+    if not accepted and not refusals:
+        printer.line("Nothing to accept: no selected test has a candidate, so the goldens stay as they are.")
+    if as_json:
+        written = [files.shown(each.path) for each in accepted if each.written]
+        click.echo(json.dumps({"written": written, "refused": refusals}))
+    return EXIT_NOT_JUDGED if refusals else 0

@@ -1,0 +1,59 @@
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ci_determinism.cli import common
+from ci_determinism.config import load
+from ci_determinism.model.errors import InputError
+from ci_determinism.model.settings import Plan, Test
+
+
+@click.command("check", context_settings={"allow_interspersed_args": False})
+@click.option("--runs", type=click.IntRange(min=2), metavar="N", help="How many runs to compare.  [default: 2]")
+@click.option("--stop-after", metavar="N", help="Stop each run cleanly after N steps.")
+@click.option("--steps", metavar="N", help="The number of steps to expect.")
+@click.option("--timeout", metavar="TIME", help="The limit for each run, such as 90s or 10m.")
+@click.option("--gpus", metavar="N", help="Show the command exactly N GPUs.")
+@click.option("--deterministic", is_flag=True, default=None, help="Set the known determinism switches.")
+@click.option("--seed", metavar="N", help="Seed the global generators at the start.")
+@click.option("--cache", metavar="MODE", help="Compiler caches: cold-warm, cold or inherit.  [default: cold-warm]")
+@click.option("--signals", metavar="LIST", help="What must repeat.  [default: loss,gradients,parameters]")
+@click.option("--probe/--no-probe", default=None, help="Record from within PyTorch.  [default: on]")
+@click.option("--explain/--no-explain", default=None, help="Say where the evidence points.  [default: on]")
+@common.out_option
+@common.json_option
+@click.argument("words", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
+def command(words: tuple[str, ...], out: Path, as_json: bool, **options: Any) -> int:
+    """Does this training repeat? Needs no configuration and no golden.
+
+    \b
+    Example: ci-determinism check --stop-after 20 -- python train.py --output-dir {out}
+    """
+    try:
+        "".join(words).encode()
+    except UnicodeEncodeError as error:
+        raise InputError("The command is not valid UTF-8.") from error
+    settings = load.from_options({**options, "run": _runnable(words), "golden": "none"})
+    reproduce = shlex.join(["ci-determinism", "check", *_flags(options), "--", *words])
+    return common.run_plan(Plan((Test("check", settings, Path.cwd(), reproduce),)), out, as_json).exit_code
+
+
+def _runnable(words: tuple[str, ...]) -> str | tuple[str, ...]:
+    """One quoted argument is a shell command, and leading assignments mean what they do in a shell."""
+    if len(words) == 1 and " " in words[0] and not Path(words[0]).is_file():
+        return words[0]
+    name, assigns, _ = words[0].partition("=")
+    return ("env", *words) if assigns and name.isidentifier() else words
+
+
+def _flags(options: dict[str, Any]) -> list[str]:
+    flags = []
+    for name, value in options.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            flags.append(f"--{flag}" if value else f"--no-{flag}")
+        elif value is not None:
+            flags += [f"--{flag}", str(value)]
+    return flags

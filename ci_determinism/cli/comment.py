@@ -1,0 +1,27 @@
+import json
+import os
+from pathlib import Path
+
+import click
+
+from ci_determinism.cli import common
+from ci_determinism.flows import output, publish
+from ci_determinism.github import events
+from ci_determinism.report.console import Printer
+
+
+@click.command("comment")
+@common.outputs_argument
+@common.json_option
+def command(folders: tuple[Path, ...], as_json: bool) -> int:
+    """Post the results as the pull request's one comment, or edit it.
+
+    Reads the standard GITHUB_* variables and GITHUB_TOKEN. Exits with 0 when the comment stands, whatever it says.
+    """
+    event = events.read(os.environ)
+    result = output.merged(common.read_outputs(folders))
+    url = publish.post_comment(event, event.pull_request, result) if event.pull_request else None
+    Printer(stderr=as_json).line(url or "This event has no pull request to comment on.")
+    if as_json:
+        click.echo(json.dumps({"comment_url": url}))
+    return 0

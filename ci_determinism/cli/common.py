@@ -1,0 +1,44 @@
+"""What several verbs share."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from ci_determinism import files
+from ci_determinism.flows import check, output
+from ci_determinism.model.result import Result
+from ci_determinism.model.settings import Plan
+from ci_determinism.report import terminal
+from ci_determinism.report.console import Printer
+from ci_determinism.report.progress import Reporter
+
+PATH = click.Path(path_type=Path)
+
+out_option = click.option(
+    "--out", type=PATH, default=output.DEFAULT, show_default=True, metavar="DIR", help="The output folder."
+)
+json_option = click.option(
+    "--json",
+    "as_json",
+    is_flag=True,
+    help="Print one JSON document on standard output, and the rest on standard error.",
+)
+config_option = click.option(
+    "--config", type=PATH, metavar="FILE", help="The configuration file.  [default: ci-determinism.yml]"
+)
+outputs_argument = click.argument("folders", nargs=-1, type=PATH, metavar="OUT...")
+
+
+def run_plan(plan: Plan, out: Path, as_json: bool) -> Result:
+    printer = Printer(stderr=as_json)
+    accept_options = "" if out == output.DEFAULT else f" --from {shlex.quote(str(out))}"
+    result = check.run(plan, out, Reporter(printer, accept_options))
+    terminal.show_summary(printer, result, files.shown(out))
+    if as_json:
+        click.echo(result.model_dump_json())
+    return result
+
+
+def read_outputs(folders: tuple[Path, ...]) -> list[output.Finished]:
+    return output.read_all(list(folders) or [output.DEFAULT])

@@ -1,0 +1,34 @@
+import json
+import tempfile
+from pathlib import Path
+
+import click
+
+from ci_determinism.cli import common
+from ci_determinism.flows import demo
+from ci_determinism.model.errors import EXIT_INTERRUPTED, UserError
+from ci_determinism.report.console import Printer
+from ci_determinism.report.progress import Reporter
+
+
+@click.command("demo")
+@click.option("--out", type=common.PATH, metavar="DIR", help="Keep the last act's output in this folder.")
+@common.json_option
+def command(out: Path | None, as_json: bool) -> int:
+    """Show a pass, a drift and a failed repeat on a tiny transformer."""
+    printer = Printer(stderr=as_json)
+    # Left in place, so that the commands printed below work.
+    project = Path(tempfile.mkdtemp(prefix="ci-determinism-demo-"))
+    out = (out or project / "ci-determinism-out").absolute()
+    results = []
+    for act, result in demo.play(project, out, Reporter(printer), lambda title: printer.line(title, "bold cyan")):
+        if result.interrupted:
+            return EXIT_INTERRUPTED
+        if result.verdict != act.expected:
+            raise UserError(f"The demo expected `{act.expected}` here, but the verdict was `{result.verdict}`.")
+        results.append(result.model_dump(mode="json"))
+    printer.line(f"The demo's script, configuration and golden are in {project}")
+    printer.line("Try your own training: ci-determinism check -- python train.py")
+    if as_json:
+        click.echo(json.dumps({"acts": results}))
+    return 0

@@ -1,0 +1,87 @@
+"""The command, and the one place where errors become exit codes."""
+
+import contextlib
+import importlib
+import os
+import platform
+import signal
+import sys
+import tempfile
+import traceback
+from typing import NoReturn
+
+import click
+
+from ci_determinism import __version__
+from ci_determinism.model.errors import EXIT_BUG, EXIT_INTERRUPTED, EXIT_NOT_JUDGED, UserError
+
+_VERBS = ("check", "run", "accept", "comment", "refresh", "demo", "action")
+
+
+class _Verbs(click.Group):
+    """Imports only the verb that was asked for, which keeps the start quick."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_VERBS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return importlib.import_module(f"ci_determinism.cli.{cmd_name}").command if cmd_name in _VERBS else None
+
+
+@click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def verbs() -> None:
+    """Check that training repeats, and that it still gives the numbers it gave before.
+
+    \b
+    Exit codes: 0 pass, 1 a difference, 2 bad usage or input, 3 could not judge,
+    4 a bug of ours, 130 interrupted.
+    """
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(_exit_code(sys.argv[1:]))
+
+
+def _exit_code(arguments: list[str]) -> int:
+    try:
+        # Not click's main(), which turns an interruption and a closed pipe into exit code 1, "a difference".
+        with verbs.make_context("ci-determinism", arguments) as context:
+            return int(verbs.invoke(context))
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except UserError as error:
+        _say(f"Error: {error}")
+        return error.exit_code
+    except KeyboardInterrupt:
+        _say("Interrupted.")
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_NOT_JUDGED
+    except Exception:
+        _report_bug(arguments)
+        return EXIT_BUG
+
+
+def _say(text: str) -> None:
+    from ci_determinism.report.console import Printer
+
+    Printer(stderr=True).line(text)
+
+
+def _report_bug(arguments: list[str]) -> None:
+    verb = next((each for each in arguments if each in _VERBS), "")
+    log = f"ci-determinism {__version__} {verb}\nPython {platform.python_version()}, {platform.platform()}\n\n"
+    log += traceback.format_exc()
+    _say(f"{log}\nThis is a bug in ci-determinism, not in your training. Please report it with the text above.")
+    with (
+        contextlib.suppress(OSError),
+        tempfile.NamedTemporaryFile("w", prefix="ci-determinism-bug-", suffix=".log", delete=False) as file,
+    ):
+        file.write(log)
+        _say(f"A copy is in {file.name}")

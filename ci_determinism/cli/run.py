@@ -1,0 +1,52 @@
+import json
+from pathlib import Path
+
+import click
+
+from ci_determinism.cli import common
+from ci_determinism.config import load, select
+from ci_determinism.model.settings import Plan
+from ci_determinism.report import terminal
+from ci_determinism.report.console import Printer
+
+
+@click.command("run")
+@click.argument("tests", nargs=-1, metavar="[TEST]...")
+@click.option(
+    "--tag", "tags", multiple=True, metavar="TAG", help="Only tests with this tag; repeat it for any of several."
+)
+@common.config_option
+@click.option("--shard", metavar="I/N", help="Only the Ith of N parts of the selection.")
+@click.option("--dry-run", is_flag=True, help="Print the selected tests and their settings, and run nothing.")
+@click.option("--no-explain", is_flag=True, help="Do not say where the evidence points.")
+@common.out_option
+@common.json_option
+def command(
+    tests: tuple[str, ...],
+    tags: tuple[str, ...],
+    config: Path | None,
+    shard: str | None,
+    dry_run: bool,
+    no_explain: bool,
+    out: Path,
+    as_json: bool,
+) -> int:
+    """Run the configured tests, and compare them with each other and with their goldens.
+
+    A TEST is a name or a glob. With none, all tests run.
+    """
+    plan = make_plan(tests, tags, config, shard, no_explain)
+    if not dry_run:
+        return common.run_plan(plan, out, as_json).exit_code
+    terminal.show_plan(Printer(stderr=as_json), plan)
+    if as_json:
+        planned = [{"name": test.name, **test.settings.model_dump(mode="json")} for test in plan.tests]
+        click.echo(json.dumps({"tests": planned}))
+    return 0
+
+
+def make_plan(
+    tests: tuple[str, ...], tags: tuple[str, ...], config: Path | None, shard: str | None, no_explain: bool
+) -> Plan:
+    loaded = load.load(config or load.DEFAULT_PATH, {"explain": False} if no_explain else {})
+    return select.plan(loaded, tests, tags, select.parse_shard(shard) if shard else None)

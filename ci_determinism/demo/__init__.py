@@ -1,0 +1,1 @@
+"""The training script that the demo copies and runs."""

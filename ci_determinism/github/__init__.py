@@ -1,0 +1,1 @@
+"""Events, the API, the comment and the commit."""

@@ -1,0 +1,102 @@
+"""Who may refresh goldens, and the commit that does."""
+
+import base64
+import contextlib
+import secrets
+import urllib.parse
+from collections.abc import Mapping
+from typing import Any
+
+from ci_determinism.github.client import ApiError, Client, Forbidden, NotFound, Unavailable, retrying
+from ci_determinism.github.events import Event, PullRequest
+from ci_determinism.model.errors import Refused
+
+# A REST ref update only insists on a fast-forward, so after a rewind it would bring dropped commits back.
+_COMMIT = "mutation($input: CreateCommitOnBranchInput!) { createCommitOnBranch(input: $input) { commit { oid } } }"
+
+
+def check_allowed(client: Client, event: Event, pull: PullRequest) -> None:
+    """People with triage access can add labels too."""
+    try:
+        permission = client.get(f"{client.repository}/collaborators/{_quoted(event.sender or '')}/permission")
+    except NotFound:
+        permission = {}
+    if permission.get("permission") not in ("write", "admin"):
+        raise Refused(f"The label was added by `{event.sender}`, who has no write access to this repository.")
+    if pull.from_fork:
+        raise Refused(
+            "The branch is in a fork, where this workflow cannot commit. "
+            "Download the output folder, run `ci-determinism accept --from FOLDER`, and push the goldens."
+        )
+    _check_head(_live_head(client, pull), pull)
+
+
+def commit(client: Client, event: Event, pull: PullRequest, contents: Mapping[str, bytes], message: str) -> str:
+    """Commit all the files if the branch is still at the head that was tested, and otherwise none."""
+    headline, _, body = message.partition("\n\n")
+    # By this trailer we know our own commit after a request whose answer was lost.
+    trailer = f"Refresh-Id: {secrets.token_hex(8)}"
+    change = {
+        "branch": {"repositoryNameWithOwner": event.repository, "branchName": pull.branch},
+        "expectedHeadOid": pull.head,
+        "message": {"headline": headline, "body": f"{body}\n\n{trailer}"},
+        "fileChanges": {
+            "additions": [
+                {"path": path, "contents": base64.b64encode(data).decode()} for path, data in contents.items()
+            ]
+        },
+    }
+
+    def landed() -> str | None:
+        head = _branch_head(client, pull)
+        if head != pull.head and trailer in client.request("GET", f"{client.repository}/git/commits/{head}")["message"]:
+            return head
+        _check_head(head, pull)
+        return None
+
+    def attempt() -> str:
+        try:
+            return str(client.graphql(_COMMIT, input=change)["createCommitOnBranch"]["commit"]["oid"])
+        except ApiError as error:
+            if commit := landed():
+                return commit
+            hint = " The workflow needs `contents: write`, and an unprotected branch." * isinstance(error, Forbidden)
+            raise Refused(f"The commit was not made. {str(error).rstrip('.')}.{hint}") from error
+
+    try:
+        return retrying(attempt)
+    except Unavailable:
+        if commit := retrying(landed):
+            return commit
+        raise
+
+
+def remove_label(client: Client, pull: PullRequest, label: str) -> None:
+    with contextlib.suppress(NotFound):  # it is gone already
+        retrying(lambda: client.request("DELETE", f"{client.repository}/issues/{pull.number}/labels/{_quoted(label)}"))
+
+
+def _live_head(client: Client, pull: PullRequest) -> str:
+    """A re-run keeps its old event, so the state is read again."""
+    live: dict[str, Any] = client.get(f"{client.repository}/pulls/{pull.number}")
+    if live.get("state", "open") != "open":
+        raise Refused("The pull request is closed.")
+    return str(live["head"]["sha"])
+
+
+def _branch_head(client: Client, pull: PullRequest) -> str:
+    """The branch itself, since a pull request's head follows it only after a moment."""
+    path = f"{client.repository}/git/ref/heads/{urllib.parse.quote(pull.branch)}"
+    return str(client.request("GET", path)["object"]["sha"])
+
+
+def _check_head(head: str, pull: PullRequest) -> None:
+    if head != pull.head:
+        raise Refused(
+            f"The head moved from `{pull.head[:7]}` to `{head[:7]}` after the label was added. "
+            "Add the label again to record the new head's values."
+        )
+
+
+def _quoted(segment: str) -> str:
+    return urllib.parse.quote(segment, safe="")

@@ -1,0 +1,112 @@
+"""GitHub's API, with a bounded retry policy of our own.
+
+PyGithub's default would repeat a POST whose first try may have worked, and never repeat a PATCH.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import github
+import requests
+
+from ci_determinism.github.events import Event
+from ci_determinism.model.errors import InputError, UserError
+
+ATTEMPTS = 4
+TIMEOUT_SECONDS = 20
+FIRST_PAUSE_SECONDS = 1.0
+LONGEST_PAUSE_SECONDS = 60.0
+
+_Answer = TypeVar("_Answer")
+
+
+class ApiError(UserError):
+    """GitHub refused, or never gave a clear answer."""
+
+
+class Forbidden(ApiError):
+    pass
+
+
+class NotFound(ApiError):
+    pass
+
+
+class Unavailable(ApiError):
+    pass
+
+
+class _Unclear(Exception):
+    """A failure that may pass, after which a write may or may not have happened."""
+
+    def __init__(self, reason: str, pause: float | None = None) -> None:
+        super().__init__(reason)
+        self.pause = pause
+
+
+class Client:
+    def __init__(self, event: Event) -> None:
+        if not event.token:
+            raise InputError("There is no token. Set GITHUB_TOKEN, or the action's `token` input.")
+        self._graphql_url = event.graphql_url
+        self._api = github.Github(
+            auth=github.Auth.Token(event.token.strip()),
+            base_url=event.api_url,
+            timeout=TIMEOUT_SECONDS,
+            retry=None,
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+        )
+        self.repository = f"/repos/{event.repository}"
+
+    def request(self, verb: str, path: str, body: Any = None, **parameters: Any) -> Any:
+        """One try. Use it within `retrying`."""
+        try:
+            return self._api.requester.requestJsonAndCheck(verb, path, parameters or None, input=body)[1]
+        except github.GithubException as error:
+            raise _classify(error) from error
+        except (requests.RequestException, ValueError) as error:
+            raise _Unclear(f"no usable answer ({type(error).__name__})") from error
+
+    def graphql(self, query: str, **variables: Any) -> Any:
+        """One try. GraphQL reports its errors with status 200."""
+        answer = self.request("POST", self._graphql_url, {"query": query, "variables": variables})
+        if errors := answer.get("errors"):
+            kind, message = errors[0].get("type"), errors[0].get("message", "")
+            if kind == "RATE_LIMITED" or message.startswith("Something went wrong"):
+                raise _Unclear(message)
+            raise (Forbidden if kind == "FORBIDDEN" else ApiError)(f"GitHub answered: {message}")
+        return answer["data"]
+
+    def get(self, path: str, **parameters: Any) -> Any:
+        return retrying(lambda: self.request("GET", path, **parameters))
+
+
+def retrying(attempt: Callable[[], _Answer]) -> _Answer:
+    """An attempt that writes must read first, since the attempt before it may have worked after all."""
+    pause = FIRST_PAUSE_SECONDS
+    for attempts_left in reversed(range(ATTEMPTS)):
+        try:
+            return attempt()
+        except _Unclear as failure:
+            wait = pause if failure.pause is None else failure.pause
+            if not attempts_left or wait > LONGEST_PAUSE_SECONDS:
+                raise Unavailable(f"GitHub is unavailable: {failure}") from failure
+        time.sleep(wait)
+        pause *= 2
+    raise AssertionError("ATTEMPTS must be positive")
+
+
+def _classify(error: github.GithubException) -> Exception:
+    message = error.data.get("message", "") if isinstance(error.data, dict) else ""
+    reason = f"HTTP {error.status} {message}".strip()
+    headers = {name.lower(): value for name, value in (error.headers or {}).items()}
+    retry_after, reset = headers.get("retry-after", ""), headers.get("x-ratelimit-reset", "")
+    if retry_after.isdecimal():
+        return _Unclear(reason, float(retry_after))
+    if error.status in (403, 429) and headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return _Unclear(reason, max(float(reset) - time.time(), 0) + 1)
+    if error.status >= 500 or error.status == 429 or isinstance(error, github.RateLimitExceededException):
+        return _Unclear(reason)
+    return {403: Forbidden, 404: NotFound}.get(error.status, ApiError)(f"GitHub answered {reason}")

@@ -1,0 +1,80 @@
+"""The workflow run that we are part of, from the standard GITHUB_* variables."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ci_determinism import files
+from ci_determinism.model.errors import InputError
+
+_MAX_EVENT_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    number: int
+    head: str
+    branch: str
+    from_fork: bool
+
+
+@dataclass(frozen=True)
+class Event:
+    repository: str
+    api_url: str
+    graphql_url: str
+    run_url: str | None
+    sha: str | None
+    pull_request: PullRequest | None
+    added_label: str | None
+    sender: str | None
+    token: str | None = field(repr=False)
+
+    def asks_for_refresh(self, label: str | None) -> bool:
+        """Only the event of adding the label counts, never a label that is still there at a later push."""
+        return bool(label and self.pull_request and (self.added_label or "").casefold() == label.casefold())
+
+
+def read(environment: Mapping[str, str]) -> Event:
+    for name in ("GITHUB_EVENT_PATH", "GITHUB_REPOSITORY"):
+        if not environment.get(name):
+            raise InputError(f"{name} is not set. This command runs in a GitHub Actions job.")
+    path, repository = Path(environment["GITHUB_EVENT_PATH"]), environment["GITHUB_REPOSITORY"]
+    try:
+        payload = json.loads(files.read_bytes(path, _MAX_EVENT_BYTES))
+        pull_request = _pull_request(payload["pull_request"], repository) if "pull_request" in payload else None
+        added_label = payload["label"]["name"] if payload.get("action") == "labeled" else None
+        sender = payload.get("sender", {}).get("login")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is not a GitHub event: {error!r}.") from error
+    api_url = (environment.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/")
+    server_url, run_id = environment.get("GITHUB_SERVER_URL") or "https://github.com", environment.get("GITHUB_RUN_ID")
+    return Event(
+        repository=repository,
+        api_url=api_url,
+        graphql_url=environment.get("GITHUB_GRAPHQL_URL") or f"{api_url.removesuffix('/v3')}/graphql",
+        run_url=f"{server_url}/{repository}/actions/runs/{run_id}" if run_id else None,
+        sha=environment.get("GITHUB_SHA"),
+        pull_request=pull_request,
+        added_label=added_label,
+        sender=sender,
+        token=environment.get("CI_DETERMINISM_TOKEN") or environment.get("GITHUB_TOKEN") or environment.get("GH_TOKEN"),
+    )
+
+
+def head_under_test(environment: Mapping[str, str]) -> str | None:
+    """The PR's head, since the checkout is a merge commit that no reader knows. None outside a PR."""
+    try:
+        pull_request = read(environment).pull_request
+    except InputError:
+        return None
+    return pull_request.head if pull_request else None
+
+
+def _pull_request(payload: dict[str, Any], repository: str) -> PullRequest:
+    head = payload["head"]
+    # A deleted fork's repository is null.
+    source = (head.get("repo", {"full_name": repository}) or {}).get("full_name", "")
+    return PullRequest(int(payload["number"]), head["sha"], head["ref"], source.casefold() != repository.casefold())
