@@ -3,10 +3,10 @@
 import re
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_CODE_SPAN = re.compile(r"`([^`]+)`")
-_MARKDOWN = re.compile(r"[\\`*_\[\]|~$!#]|^\s*[-+=]|(?<=^\d)[.)]|(?<=^\d\d)[.)]")
+_CODE_SPAN = re.compile(r"(?<!`)`([^`]+)`(?!`)")
+_MARKDOWN = re.compile(r"[\\`*_\[\]|~$!#]|^ *[-+=]|^ *\d+[.)](?= |$)")
 # GitHub finds mentions, references, emoji and links after it has undone backslashes, so these need a break inside.
-_LINKED = re.compile(r"(@|#(?=\d)|\bGH-(?=\d)|:(?=//|[\w+-]+:)|\bwww(?=\.))", re.IGNORECASE)
+_LINKED = re.compile(r"(@|#(?=\d)|GH-(?=\d)|:(?=//|[\w+-]+(?::|$))|www(?=\.))", re.IGNORECASE)
 _BREAK = "\u2060"
 
 
@@ -16,13 +16,13 @@ def printable(text: str) -> str:
 
 
 def markdown(text: str) -> str:
-    broken = _LINKED.sub(rf"\1{_BREAK}", _one_line(text))
+    broken = _LINKED.sub(rf"\1{_BREAK}", re.sub("^ +", " ", _one_line(text)))
     escaped = _MARKDOWN.sub(lambda match: f"{match[0][:-1]}\\{match[0][-1]}", broken)
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def code(text: str) -> str:
-    line = _one_line(text)
+    line = _one_line(text) or " "
     ticks = _longer_fence(line, 1)
     return f"{ticks} {line} {ticks}" if "`" in line else f"{ticks}{line}{ticks}"
 

@@ -2,7 +2,7 @@
 
 import functools
 import urllib.parse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jinja2
@@ -30,7 +30,8 @@ def render(
         "headline": _headline(result, refresh),
         "commit": result.origin.head or result.origin.commit,
         "refresh": refresh,
-        "updated": refresh.updated if refresh else (),
+        "updated": _has_new_golden(refresh),
+        "several_platforms": len({test.name for test in result.tests}) < len(result.tests),
         "how_to_accept": f"add the label `{label}`" if label else "run `ci-determinism accept` and commit the goldens",
         "run_url": run_url,
     }
@@ -38,10 +39,28 @@ def render(
     return next((text for text in texts if len(text.encode()) <= limit), f"### Determinism: {context['headline']}\n")
 
 
+def still_failing(result: Result, refresh: Refresh) -> list[TestResult]:
+    """New goldens settle their own tests only; one that keeps no golden may still have failed."""
+    settled = _has_new_golden(refresh)
+    return [test for test in result.tests if test.failed and not settled(test)]
+
+
+def _has_new_golden(refresh: Refresh | None) -> Callable[[TestResult], bool]:
+    # By name and platform, since two legs on one platform share a golden.
+    updated = {(test.name, test.platform) for test in refresh.updated} if refresh else set()
+    return lambda test: test.keeps_golden and (test.name, test.platform) in updated
+
+
 def _headline(result: Result, refresh: Refresh | None) -> str:
-    if refresh and refresh.commit:
-        return f"{phrases.count(len(refresh.updated), 'golden')} updated from the runs"
-    return wording.headline(result)
+    if not (refresh and refresh.commit):
+        return wording.headline(result)
+    updated, failing = f"{phrases.count(len(refresh.updated), 'golden')} updated", len(still_failing(result, refresh))
+    return f"{updated}, {phrases.count(failing, 'test')} still failing" if failing else f"{updated} from the runs"
+
+
+def _drawn(test: TestResult) -> bool:
+    comparison = wording.deciding_comparison(test)
+    return bool(comparison and comparison.curve)
 
 
 def _layouts(result: Result) -> Iterator[dict[str, Any]]:
@@ -86,7 +105,5 @@ def _template() -> jinja2.Template:
         fenced=escaping.fenced,
         urlencode_link=lambda url: urllib.parse.quote(url, safe=":/"),
     )
-    environment.globals.update(
-        wording=wording, phrases=phrases, sparklines=sparklines, marks=_MARKS, shown=wording.setting
-    )
+    environment.globals.update(wording=wording, phrases=phrases, sparklines=sparklines, marks=_MARKS, drawn=_drawn)
     return environment.get_template("comment.md.j2")
