@@ -1,10 +1,12 @@
 """The composite action's one command. Its inputs arrive as environment variables, never through a shell."""
 
+import glob
 import os
 import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -30,6 +32,16 @@ class _Measured:
 
 @click.command("action", hidden=True)
 def command() -> int:
+    # The last value counts, so this one stands only if the step ends early.
+    job.set_outputs({"verdict": "error"})
+    try:
+        return _do_the_job()
+    except UserError as error:
+        Printer().command(annotations.command("error", "ci-determinism", str(error)))
+        return error.exit_code
+
+
+def _do_the_job() -> int:
     mode = _choice("mode", _MODES)
     comments = _choice("comment", ("true", "false")) == "true" and mode != "run"
     event = events.read(os.environ)
@@ -39,12 +51,8 @@ def command() -> int:
     # A cancelled job has seconds to live, and usually a newer run to give way to.
     talks = not result.interrupted or mode == "report"
     refresh = None
-    if (
-        pull
-        and talks
-        and mode in ("auto", "refresh")
-        and event.asks_for_refresh(result.origin.refresh_label or DEFAULT_LABEL)
-    ):
+    labelled = mode in ("auto", "refresh") and event.asks_for_refresh(result.origin.refresh_label or DEFAULT_LABEL)
+    if pull and talks and labelled:
         refresh = publish.refresh(event, pull, measured.outputs, result)
         job.set_outputs({"commit": refresh.commit or ""})
     job.add_summary(publish.report(event, result, refresh, markdown.SUMMARY_BYTES))
@@ -61,8 +69,7 @@ def command() -> int:
 
 
 def _after_commit(result: Result, refresh: Refresh) -> int:
-    """New goldens settle their own tests only; one that keeps no golden may still have failed."""
-    remaining = [test for test in result.tests if test.failed and test not in refresh.updated]
+    remaining = markdown.still_failing(result, refresh)
     return Result.of(remaining, result.origin).exit_code if remaining else 0
 
 
@@ -70,17 +77,15 @@ def _annotations(result: Result, refresh: Refresh | None) -> list[str]:
     if refresh is None:
         return annotations.of(result)
     outcome = annotations.command("error" if refresh.refusal else "notice", "Goldens", wording.refresh_outcome(refresh))
-    unsettled = tuple(test for test in result.tests if test not in refresh.updated)
-    return [outcome, *annotations.of(result.model_copy(update={"tests": unsettled}))]
+    remaining = Result.of(markdown.still_failing(result, refresh), result.origin, problems=result.problems)
+    return [outcome, *annotations.of(remaining)]
 
 
 def _run() -> _Measured:
     out = _out()
     try:
-        options = run.command.make_context("run", _arguments()).params
+        options = _run_options()
         out = options["out"]
-        if options["dry_run"]:
-            raise InputError("--dry-run compares nothing, so it cannot stand for a check.")
         plan = run.make_plan(*(options[name] for name in ("tests", "tags", "config", "shard", "no_explain")))
         result = common.run_plan(plan, out, options["as_json"])
         exit_code = result.exit_code
@@ -88,6 +93,16 @@ def _run() -> _Measured:
         message = f"`args`: {error.format_message()}" if isinstance(error, click.UsageError) else str(error)
         result, exit_code = check.record_problem(message, out), EXIT_BAD_INPUT
     return _Measured(result, [output.Finished(out, result)], out / output.RESULT, exit_code)
+
+
+def _run_options() -> dict[str, Any]:
+    try:
+        options = run.command.make_context("run", _arguments()).params
+    except click.exceptions.Exit as error:
+        raise InputError("--help compares nothing, so it cannot stand for a check.") from error
+    if options["dry_run"]:
+        raise InputError("--dry-run compares nothing, so it cannot stand for a check.")
+    return options
 
 
 def _arguments() -> list[str]:
@@ -105,17 +120,22 @@ def _collect() -> _Measured:
     problems: list[str] = []
     for folder in _words("results") or [str(_out())]:
         try:
-            outputs += output.read_all(sorted(Path().glob(folder)) if "*" in folder else [Path(folder)])
+            outputs += output.read_all(_matching(folder))
         except InputError as error:
             problems.append(str(error))
     found = {each.folder.resolve().name for each in outputs}
     problems += [f"The leg `{leg}` left no result." for leg in _words("expect") if leg not in found]
     result = output.merged(outputs, tuple(problems))
-    if any(each.folder.resolve() == _out().resolve() for each in outputs):
-        return _Measured(result, outputs, _out() / output.RESULT, result.exit_code)
-    with output.writing(_out()) as writer:
-        writer.write_result(result)
+    if not any(each.folder.resolve() == _out().resolve() for each in outputs):
+        with output.writing(_out()) as writer:
+            writer.write_result(result)
     return _Measured(result, outputs, _out() / output.RESULT, result.exit_code)
+
+
+def _matching(pattern: str) -> list[Path]:
+    if not (names := sorted(glob.glob(pattern)) if "*" in pattern else [pattern]):
+        raise InputError(f"Nothing matches `{pattern}`.")
+    return list(map(Path, names))
 
 
 def _input(name: str) -> str:

@@ -26,7 +26,8 @@ def report(event: Event, result: Result, refresh: Refresh | None, limit: int = m
 
 def post_comment(event: Event, pull: PullRequest, result: Result, refresh: Refresh | None = None) -> str:
     try:
-        return comment.post(Client(event), pull.number, report(event, result, refresh))
+        # Whoever added the label is owed an answer, even if that is that the head has moved.
+        return comment.post(Client(event), pull, report(event, result, refresh), even_if_stale=refresh is not None)
     except Forbidden as error:
         reason = "A fork's token is read-only." if pull.from_fork else "The workflow needs `pull-requests: write`."
         raise Forbidden(f"The comment was not posted. {str(error).rstrip('.')}. {reason}") from error
@@ -39,12 +40,14 @@ def refresh(event: Event, pull: PullRequest, outputs: Sequence[Finished], result
     client = Client(event)
     try:
         branch.check_allowed(client, event, pull)
-        outcome = _commit(client, event, pull, outputs, result)
+        return _commit(client, event, pull, outputs, result)
+    except branch.Unconfirmed:
+        raise
     except UserError as error:
-        outcome = Refresh(refusal=str(error))
-    with contextlib.suppress(ApiError):  # a label left behind does nothing, and the outcome must still be reported
-        branch.remove_label(client, pull, event.added_label or "")
-    return outcome
+        return Refresh(refusal=str(error))
+    finally:
+        with contextlib.suppress(ApiError):  # a label left behind does nothing, and the outcome must still be reported
+            branch.remove_label(client, pull, event.added_label or "")
 
 
 def _commit(client: Client, event: Event, pull: PullRequest, outputs: Sequence[Finished], result: Result) -> Refresh:

@@ -9,10 +9,15 @@ from typing import Any
 
 from ci_determinism.github.client import ApiError, Client, Forbidden, NotFound, Unavailable, retrying
 from ci_determinism.github.events import Event, PullRequest
-from ci_determinism.model.errors import Refused
+from ci_determinism.model.errors import Refused, UserError
 
 # A REST ref update only insists on a fast-forward, so after a rewind it would bring dropped commits back.
 _COMMIT = "mutation($input: CreateCommitOnBranchInput!) { createCommitOnBranch(input: $input) { commit { oid } } }"
+_DEEPEST_SEARCH = 10
+
+
+class Unconfirmed(UserError):
+    """GitHub never said whether the commit was made, so neither can we."""
 
 
 def check_allowed(client: Client, event: Event, pull: PullRequest) -> None:
@@ -49,8 +54,8 @@ def commit(client: Client, event: Event, pull: PullRequest, contents: Mapping[st
 
     def landed() -> str | None:
         head = _branch_head(client, pull)
-        if head != pull.head and trailer in client.request("GET", f"{client.repository}/git/commits/{head}")["message"]:
-            return head
+        if ours := _find(client, trailer, head, pull.head):
+            return ours
         _check_head(head, pull)
         return None
 
@@ -65,10 +70,14 @@ def commit(client: Client, event: Event, pull: PullRequest, contents: Mapping[st
 
     try:
         return retrying(attempt)
-    except Unavailable:
-        if commit := retrying(landed):
-            return commit
-        raise
+    except Unavailable as failure:
+        try:
+            found = retrying(landed)
+        except ApiError:
+            raise Unconfirmed(f"{failure} The commit may have been made: look at the branch.") from failure
+        if found is None:
+            raise
+        return found
 
 
 def remove_label(client: Client, pull: PullRequest, label: str) -> None:
@@ -88,6 +97,18 @@ def _branch_head(client: Client, pull: PullRequest) -> str:
     """The branch itself, since a pull request's head follows it only after a moment."""
     path = f"{client.repository}/git/ref/heads/{urllib.parse.quote(pull.branch)}"
     return str(client.request("GET", path)["object"]["sha"])
+
+
+def _find(client: Client, trailer: str, sha: str, tested: str) -> str | None:
+    """Somebody may have pushed on top of our commit already."""
+    for _ in range(_DEEPEST_SEARCH):
+        if sha == tested:
+            break
+        found = client.request("GET", f"{client.repository}/git/commits/{sha}")
+        if trailer in found["message"]:
+            return sha
+        sha = next((parent["sha"] for parent in found.get("parents", ())), tested)
+    return None
 
 
 def _check_head(head: str, pull: PullRequest) -> None:

@@ -3,6 +3,7 @@
 PyGithub's default would repeat a POST whose first try may have worked, and never repeat a PATCH.
 """
 
+import re
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -49,9 +50,11 @@ class Client:
     def __init__(self, event: Event) -> None:
         if not event.token:
             raise InputError("There is no token. Set GITHUB_TOKEN, or the action's `token` input.")
+        if not re.fullmatch(r"[!-~]+", token := event.token.strip()):
+            raise InputError("The token's value is not a token: it holds spaces or other stray characters.")
         self._graphql_url = event.graphql_url
         self._api = github.Github(
-            auth=github.Auth.Token(event.token.strip()),
+            auth=github.Auth.Token(token),
             base_url=event.api_url,
             timeout=TIMEOUT_SECONDS,
             retry=None,
@@ -92,7 +95,7 @@ def retrying(attempt: Callable[[], _Answer]) -> _Answer:
         except _Unclear as failure:
             wait = pause if failure.pause is None else failure.pause
             if not attempts_left or wait > LONGEST_PAUSE_SECONDS:
-                raise Unavailable(f"GitHub is unavailable: {failure}") from failure
+                raise Unavailable(f"GitHub is unavailable: {str(failure).rstrip('.')}.") from failure
         time.sleep(wait)
         pause *= 2
     raise AssertionError("ATTEMPTS must be positive")

@@ -1,0 +1,69 @@
+"""Our requests and the stand-in's answers, against GitHub's published descriptions of its API."""
+
+import json
+
+import graphql
+import jsonschema
+import pytest
+from graphql.execution.values import get_variable_values
+
+from tests.support import outside
+from tests.support.fake_github import LABEL, ROUTES
+from tests.support.fake_github_server import AT_ONCE
+
+
+@pytest.mark.slow
+def test_requests_and_answers_follow_the_descriptions(job, server):
+    packages = outside.path_in("CI_DETERMINISM_NODE_MODULES") / "@octokit"
+    rest = json.loads((packages / "openapi/generated/api.github.com.json").read_bytes())
+    sdl = (packages / "graphql-schema/schema.graphql").read_text(encoding="utf-8")
+    schema = graphql.build_schema(sdl, assume_valid=True, assume_valid_sdl=True, no_location=True)
+
+    job.cli("comment", "outs/drift")
+    server.fail("create_commit", 502, after_the_write=True, headers=AT_ONCE)
+    assert job.cli("refresh", "outs/drift", event=server.event(label=LABEL)).code == 0
+
+    assert {(request.verb, request.template) for request in server.requests} == ROUTES.keys()
+    for request in server.requests:
+        if request.template == "/graphql":
+            check_graphql(request, schema)
+        else:
+            check_rest(request, rest)
+
+
+def check_graphql(request, schema):
+    document = graphql.parse(request.body["query"])
+    assert graphql.validate(schema, document) == []
+    declared = document.definitions[0].variable_definitions or ()
+    variables = get_variable_values(schema, declared, request.body["variables"])
+    assert not isinstance(variables, list), variables
+
+
+def check_rest(request, description):
+    def resolved(node):
+        if "$ref" not in node:
+            return node
+        _, _, kind, name = node["$ref"].split("/")
+        return description["components"][kind][name]
+
+    def check_fields(value, schema):
+        """The stand-in leaves out most fields, but must invent none."""
+        schema = resolved(schema)
+        if isinstance(value, list):
+            for item in value:
+                check_fields(item, schema["items"])
+        elif isinstance(value, dict):
+            for name, item in value.items():
+                check_fields(item, schema["properties"][name])
+        else:
+            jsonschema.validate(value, schema)
+
+    operation = description["paths"][request.template][request.verb.lower()]
+    parameters = [resolved(each) for each in operation.get("parameters", ())]
+    assert request.query.keys() <= {each["name"] for each in parameters if each["in"] == "query"}
+    if "requestBody" in operation:
+        jsonschema.validate(request.body, operation["requestBody"]["content"]["application/json"]["schema"])
+    else:
+        assert request.body is None
+    status, answer = request.answer
+    check_fields(answer, resolved(operation["responses"][str(status)])["content"]["application/json"]["schema"])

@@ -1,0 +1,115 @@
+"""Serves the stand-in for GitHub on the loopback interface, with faults on demand."""
+
+import json
+import threading
+import urllib.parse
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+from tests.support.fake_github import BRANCH, NOT_FOUND, NUMBER, REPOSITORY, TOKEN, Request, route
+
+HANG_UP = 0
+# Lets a test have many failures without waiting between them.
+AT_ONCE = {"Retry-After": "0"}
+
+
+@dataclass
+class Fault:
+    operation: str
+    status: int | None = None
+    after_the_write: bool = False
+    times: int = 1
+    headers: dict = field(default_factory=dict)
+    first: Callable = lambda: None
+
+
+class Server(HTTPServer):
+    def __init__(self, github):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.github = github
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests = []
+        self.unknown = []
+        self._faults = []
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+        assert not self.unknown
+
+    def fail(self, operation, status, **details):
+        self._faults.append(Fault(operation, status, **details))
+
+    def just_before(self, operation, happening):
+        self._faults.append(Fault(operation, first=happening))
+
+    def count(self, operation):
+        return sum(request.operation == operation for request in self.requests)
+
+    def event(self, *, label=None, sender="writer", source=REPOSITORY):
+        """The payload of a push to the pull request, or of adding a label to it."""
+        if label:
+            self.github.labels.add(label)
+        pull = {
+            "number": NUMBER,
+            "head": {"sha": self.github.head, "ref": BRANCH, "repo": source and {"full_name": source}},
+            "base": {"ref": "main", "repo": {"full_name": REPOSITORY}},
+            "labels": [{"name": name} for name in self.github.labels],
+        }
+        happening = {"action": "labeled", "label": {"name": label}} if label else {"action": "synchronize"}
+        return {**happening, "number": NUMBER, "pull_request": pull, "sender": {"login": sender}}
+
+    def variables(self):
+        return {
+            "GITHUB_API_URL": self.url,
+            "GITHUB_GRAPHQL_URL": f"{self.url}/graphql",
+            "GITHUB_SERVER_URL": self.url,
+            "GITHUB_REPOSITORY": REPOSITORY,
+        }
+
+    def respond(self, request):
+        self.requests.append(request)
+        fault = next((each for each in self._faults if each.operation == request.operation and each.times), Fault(""))
+        fault.times -= 1
+        fault.first()
+        if fault.status is None or fault.after_the_write:
+            request.answer = self.github.answer(request)
+        return (*request.answer, {}) if fault.status is None else (fault.status, {"message": "Fault"}, fault.headers)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def _handle(self):
+        status, document, headers = self._outcome()
+        if status == HANG_UP:
+            return
+        content = json.dumps(document).encode()
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", "Content-Length": len(content), **headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = _handle
+
+    def _outcome(self):
+        url = urllib.parse.urlsplit(self.path)
+        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
+        if self.headers.get("Authorization", "").split()[1:] != [TOKEN]:
+            return 401, {"message": "Bad credentials"}, {}
+        if not (found := route(self.command, url.path)):
+            self.server.unknown.append(f"{self.command} {url.path}")
+            return *NOT_FOUND, {}
+        template, operation, parameters = found
+        if operation == "graphql":
+            operation = "create_commit" if "createCommitOnBranch" in body["query"] else "viewer"
+        path = {name: urllib.parse.unquote(value) for name, value in parameters.items()}
+        query = dict(urllib.parse.parse_qsl(url.query))
+        return self.server.respond(Request(self.command, template, operation, path, query, body))
+
+    def log_message(self, *_):
+        """Requests are kept in the server's list instead."""
