@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import hashlib
 import os
@@ -27,12 +28,7 @@ def main() -> NoReturn:
 
 
 def _installed() -> str:
-    caches = (os.environ.get(name, "") for name in ("RUNNER_TOOL_CACHE", "RUNNER_TEMP"))
-    home = Path(
-        next((each for each in caches if os.access(each, os.W_OK)), None) or tempfile.mkdtemp(), "ci-determinism"
-    )
-    home.mkdir(exist_ok=True)
-    folder = home / _version_key()
+    folder = _home() / _version_key()
     python, done = str(folder / "bin" / "python"), folder / "installed"
     # Several runners on one machine may share the cache.
     with folder.with_suffix(".lock").open("w") as lock:
@@ -46,6 +42,17 @@ def _installed() -> str:
             subprocess.run(install, check=True, env=clean)
             done.touch()
     return python
+
+
+def _home() -> Path:
+    """The tool cache outlives the job, but may be missing, or belong to another user."""
+    for cache in filter(None, map(os.environ.get, ("RUNNER_TOOL_CACHE", "RUNNER_TEMP"))):
+        home = Path(cache, "ci-determinism")
+        with contextlib.suppress(OSError):
+            home.mkdir(parents=True, exist_ok=True)
+        if os.access(home, os.W_OK):
+            return home
+    return Path(tempfile.mkdtemp(prefix="ci-determinism-"))
 
 
 def _version_key() -> str:

@@ -1,0 +1,103 @@
+"""The example workflows and the real action.yml, run by act without containers."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+from dataclasses import dataclass
+
+import yaml
+
+from tests.support.fake_github import TOKEN
+from tests.support.project import ROOT, clean_environment
+
+ACTION = "example/ci-determinism@v1"
+_ACTION_FILES = ("action.yml", "pyproject.toml", "README.md", "LICENSE")
+_LOOK_AT_PYTHON = 'command -v python; echo "$PATH"; ls "$(python -c "import site; print(site.getsitepackages()[0])")"'
+_UPLOAD_STAND_IN = """
+name: upload
+description: Keeps the folder beside the tests.
+inputs: {name: {}, path: {}, overwrite: {}}
+runs:
+  using: composite
+  steps: [{shell: bash, run: 'cp -r "${{ inputs.path }}" "$NOTES/artifact"'}]
+"""
+
+
+@dataclass
+class Run:
+    succeeded: bool
+    log: str
+    notes: dict
+
+    @property
+    def outputs(self):
+        assert "outputs" in self.notes, self.log
+        return json.loads(self.notes["outputs"])
+
+
+class Act:
+    def __init__(self, program, wheels, project, server, folder):
+        assert [name for _, name in socket.if_nameindex()] == ["lo"], "act must run in a loopback-only namespace"
+        self._program, self._wheels, self._project, self._server = program, wheels, project, server
+        self.folder = folder
+        self.notes = folder / "notes"
+        for name in ("action", "ci_determinism"):
+            shutil.copytree(ROOT / name, folder / "action" / name, ignore=shutil.ignore_patterns("__pycache__"))
+        for name in _ACTION_FILES:
+            shutil.copy(ROOT / name, folder / "action")
+        (folder / "upload").mkdir()
+        (folder / "upload/action.yml").write_text(_UPLOAD_STAND_IN)
+
+    def run(self, workflow, event):
+        shutil.rmtree(self.notes, ignore_errors=True)
+        self.notes.mkdir()
+        text = (ROOT / "examples/workflows" / workflow).read_text()
+        (self.folder / "workflow.yml").write_text(_observed(text))
+        (self.folder / "event.json").write_text(json.dumps(event))
+        variables = {
+            **self._server.variables(),
+            "NOTES": self.notes,
+            "PIP_NO_INDEX": "1",
+            "PIP_FIND_LINKS": self._wheels,
+            "PIP_CONFIG_FILE": os.devnull,
+        }
+        uploads = re.findall(r"actions/upload-artifact@\w+", text)
+        command = [
+            *(self._program, "pull_request", "-W", self.folder / "workflow.yml", "-e", self.folder / "event.json"),
+            *("-P", "self-hosted=-self-hosted", "--action-offline-mode", "--no-cache-server"),
+            *("--container-daemon-socket", "-", "--github-instance", f"127.0.0.1:{self._server.server_port}"),
+            *("-s", f"GITHUB_TOKEN={TOKEN}", f"--local-repository={ACTION}={self.folder / 'action'}"),
+            *(f"--local-repository={each}={self.folder / 'upload'}" for each in uploads),
+            *(f"--env={name}={value}" for name, value in variables.items()),
+        ]
+        homes = {f"XDG_{kind}_HOME": str(self.folder / kind.lower()) for kind in ("CACHE", "CONFIG")}
+        done = subprocess.run(
+            command,
+            cwd=self._project.folder,
+            env=clean_environment(ACT_DISABLE_VERSION_CHECK="1", **homes),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=600,
+        )
+        notes = {path.name: path.read_text() for path in self.notes.iterdir() if path.is_file()}
+        return Run(done.returncode == 0, done.stdout, notes)
+
+
+def _observed(text):
+    """The workflow as a user would have it, with steps before and after the action that take notes."""
+    workflow = yaml.safe_load(text.replace("uses: ./", f"uses: {ACTION}").replace("\non:", '\n"on":'))
+    (job,) = workflow["jobs"].values()
+    job["steps"].insert(1, {"run": f'({_LOOK_AT_PYTHON}) > "$NOTES/python-before"'})
+    job["steps"].append(
+        {
+            "if": "always()",
+            "env": {"OUTPUTS": "${{ toJSON(steps.determinism.outputs) }}"},
+            "run": f'({_LOOK_AT_PYTHON}) > "$NOTES/python-after"; echo "$OUTPUTS" > "$NOTES/outputs"',
+        }
+    )
+    return yaml.safe_dump(workflow)
