@@ -12,3 +12,10 @@ def project(tmp_path):
     folder = tmp_path / "project"
     folder.mkdir()
     return Project(folder)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "project" not in item.fixturenames and not item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.quick)

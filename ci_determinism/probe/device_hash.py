@@ -16,6 +16,11 @@ CHUNK_BYTES = 1 << 24
 _MULTIPLIERS = (0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x27BB2EE687B0B0FD)
 
 
+def applies_to(tensor: Any) -> bool:
+    """CUDA and ROCm tensors are hashed where they are; other accelerators' are copied to the host."""
+    return bool(tensor.is_cuda)
+
+
 def weighted_sum(tensors: Iterable[Any], device: Any) -> Any:
     """Hash contiguous tensors of one device into an int64 scalar on it."""
     weights = _weights(device)

@@ -30,7 +30,7 @@ class Fingerprint:
             for tensor in () if value is None else tensors.plain(value):
                 self.empty = False
                 self._digest.update(f"{tensor.dtype}{tuple(tensor.shape)}".encode())
-                if readback.computes_on_device(tensor):
+                if device_hash.applies_to(tensor):
                     on_device.setdefault(tensor.device, []).append(tensor)
                 else:
                     self._digest.update(_crc32(tensor).to_bytes(4, "little"))

@@ -7,17 +7,12 @@ from typing import Any
 import torch
 
 
-def computes_on_device(tensor: Any) -> bool:
-    """CUDA and ROCm tensors are reduced where they are; other accelerators' are copied to the host."""
-    return bool(tensor.is_cuda)
-
-
 class Reading:
     """A one-element tensor's present value. Waiting for it in every step would cost time and could hide a race."""
 
     def __init__(self, tensor: Any) -> None:
         self._event = None
-        if computes_on_device(tensor):
+        if tensor.is_cuda:
             self._host = tensor.detach().to("cpu", non_blocking=True, copy=True)
             self._event = torch.cuda.Event()
             self._event.record(torch.cuda.current_stream(tensor.device))

@@ -1,0 +1,69 @@
+"""GPU selection and naming, against a stand-in for NVML."""
+
+import os
+import shutil
+
+import pytest
+
+from ci_determinism.judge import platforms
+from ci_determinism.model.run import FinishedRun, Host
+from ci_determinism.model.settings import TestSettings
+from ci_determinism.model.trace import Accelerator, Hardware, Trace
+from tests.support.project import ROOT
+
+USING = """
+pathlib.Path("visible").write_text(os.environ.get("CUDA_VISIBLE_DEVICES", "unset"))
+for uuid in sys.argv[1:]:
+    pathlib.Path(os.environ["USERS"], uuid).write_text(str(os.getpid()))
+    time.sleep(0.5)
+train(rate=float(os.environ.get("RATE", 1)))
+"""
+
+
+@pytest.fixture
+def machine(project, tmp_path):
+    shutil.copy(ROOT / "tests/support/pynvml.py", tmp_path)
+    project.reporter(USING)
+    return {"PYTHONPATH": str(tmp_path), "USERS": str(tmp_path)}
+
+
+@pytest.mark.parametrize(
+    ("gpus", "job", "visible"),
+    [
+        (None, None, "unset"),
+        (0, None, ""),
+        (2, None, "0,1"),
+        (1, "1,0", "1"),
+        (2, "GPU-1a, MIG-1def,0", "GPU-1a,MIG-1def"),
+    ],
+)
+def test_a_test_sees_exactly_its_gpus(project, machine, gpus, job, visible, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    project.configure(gpus=gpus)
+    test = project.run(env=machine | ({"CUDA_VISIBLE_DEVICES": job} if job else {})).test
+    assert (project.folder / "visible").read_text() == visible
+    assert "trained on none" in test["message"] if gpus else test["platform"].startswith("cpu-")
+
+
+def test_too_few_gpus_is_an_error(project, machine):
+    project.configure(gpus=2)
+    assert "this job sees 1" in project.run(env=machine | {"CUDA_VISIBLE_DEVICES": "1,9,0"}).test["message"]
+    assert "Driver Not Loaded" in project.run(env={"PYTHONPATH": machine["PYTHONPATH"]}).test["message"]
+
+
+@pytest.mark.slow
+def test_the_platform_is_what_training_used_and_the_driver_is_provenance(project, machine, tmp_path, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    (tmp_path / "GPU-0abc").write_text(str(os.getpid()))  # somebody else's
+    project.configure(run="python train.py MIG-1def")
+    assert project.record(env=machine).test["platform"] == "cuda-h100-80gb-hbm3-mig-3g-40gb-x1"
+    test = project.run(env=machine | {"DRIVER": "590.1", "RATE": "2"}).test
+    assert test["environment"] == [{"name": "driver", "golden": "580.65", "now": "590.1"}]
+
+
+def test_a_trainers_own_account_names_model_multiprocessors_and_count():
+    gpu = Accelerator(kind="cuda", model="NVIDIA H100 80GB HBM3", multiprocessors=132)
+    trace = Trace({}, hardware=(Hardware(accelerators=(gpu,), instruction_set="AVX2", threads=1),) * 2)
+    run = FinishedRun(None, "exited", 0, 1.0, {}, (), ())
+    name = platforms.detect(trace, run, Host("x86_64", "amd", "avx2", 2), TestSettings(run="x"), "Run 1")
+    assert name == "cuda-h100-80gb-hbm3-132sm-x2"

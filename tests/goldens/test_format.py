@@ -1,0 +1,70 @@
+import contextlib
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ci_determinism.flows import output
+from ci_determinism.goldens import format
+from ci_determinism.model.errors import InputError
+from ci_determinism.model.golden import Golden
+from ci_determinism.model.trace import Key, Series, Trace
+from tests.support.project import ROOT
+from tests.support.traces import LOSS, finite
+
+SAMPLES = ROOT / "tests/samples/format-1"
+SAMPLE = (SAMPLES / "candidates/sample/cpu.json").read_bytes()
+
+names = st.sampled_from(["loss", "step", "loss (rank 1)", "HR@10", 'a"\n<<<<<<< é'])
+numbers = st.lists(st.tuples(st.integers(0, 9), finite), min_size=1, max_size=8)
+number_keys = st.builds(Key, st.sampled_from(["loss", "metric"]), names, st.integers(0, 1))
+
+
+def points(trace):
+    return {key: repr(list(series)) for key, series in trace.series.items()}
+
+
+@given(st.dictionaries(number_keys, numbers, min_size=1, max_size=5), st.integers(0, 2**64 - 1))
+def test_every_bit_survives_with_one_step_to_a_line(columns, fingerprint):
+    columns[Key("fingerprint", "parameters")] = [(0, fingerprint)]
+    trace = Trace({key: Series(key, sorted(values)) for key, values in columns.items()}, "algorithm")
+    content = format.dumps(Golden("test", "platform", trace))
+    assert points(format.loads(content, "It").trace) == points(trace)
+    assert content.count(b'\n    {"step": ') == len({step for values in columns.values() for step, _ in values})
+
+
+def test_the_format_1_samples_open_whole():
+    golden = format.loads(SAMPLE, "It")
+    assert format.dumps(golden) == SAMPLE
+    assert list(golden.trace.series[LOSS]) == [(row["step"], row["loss"]) for row in json.loads(SAMPLE)["steps"][1:]]
+    finished = output.read(SAMPLES)
+    stored = json.loads((SAMPLES / "result.json").read_text())
+    assert finished.result.model_dump(mode="json", exclude_unset=True) == stored
+    assert finished.candidate(finished.result.tests[0]) == SAMPLE
+
+
+def test_a_golden_that_passed_through_windows():
+    saved = SAMPLE.decode().replace("\n", "\r\n").encode("utf-8-sig")
+    assert format.dumps(format.loads(saved, "It")) == SAMPLE
+
+
+@given(st.integers(0, len(SAMPLE) - 3))
+def test_a_cut_golden_is_refused(length):
+    with pytest.raises(InputError, match="damaged"):
+        format.loads(SAMPLE[:length], "It")
+
+
+@given(st.integers(0, len(SAMPLE)), st.binary(min_size=1, max_size=3))
+def test_any_damage_loads_or_is_an_input_error(position, noise):
+    with contextlib.suppress(InputError):
+        assert format.loads(SAMPLE[:position] + noise + SAMPLE[position + 1 :], "It").trace.numbers
+
+
+@pytest.mark.parametrize(
+    "steps", [[], [{"step": 1, "loss": float("nan")}], [{"step": 1, "loss": "1"}], [{"step": 1, "loss": 1}] * 2, [3]]
+)
+def test_a_golden_without_sound_values_is_refused(steps):
+    document = json.loads(SAMPLE) | {"series": {"loss": {"kind": "loss", "name": "loss", "rank": 0}}, "steps": steps}
+    with pytest.raises(InputError, match="damaged"):
+        format.loads(json.dumps(document).encode(), "It")

@@ -1,0 +1,89 @@
+"""Both hashes. The device hash is plain tensor code, so it runs on CPU tensors too, and on a GPU where there is one."""
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+pytestmark = pytest.mark.slow
+with_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+@pytest.fixture(scope="module")
+def torch():
+    import torch
+
+    return torch
+
+
+@pytest.fixture(params=["host", "device hash on the CPU", "cuda"])
+def fingerprint(request, torch, monkeypatch):
+    from ci_determinism.probe import device_hash
+    from ci_determinism.probe.fingerprint import Fingerprint
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    if request.param != "host":
+        monkeypatch.setattr(device_hash, "CHUNK_BYTES", 64)  # so that small tensors cross chunks
+        monkeypatch.setattr(device_hash, "_weights", device_hash._weights.__wrapped__)
+        monkeypatch.setattr(device_hash, "applies_to", lambda _tensor: True)
+    device = "cuda" if request.param == "cuda" else "cpu"
+    return lambda *tensors: Fingerprint(None if each is None else each.to(device) for each in tensors).value()
+
+
+@with_fixtures
+@given(st.sampled_from(["float32", "bfloat16", "float64", "int8"]), st.integers(1, 70), st.data())
+def test_any_one_bit_shows(torch, fingerprint, dtype, length, data):
+    odd, tensor = torch.ones(3, dtype=torch.uint8), torch.arange(length).to(getattr(torch, dtype))
+    changed = tensor.clone()
+    changed.view(torch.uint8)[data.draw(st.integers(0, tensor.nbytes - 1))] ^= 1 << data.draw(st.integers(0, 7))
+    assert fingerprint(odd, tensor) == fingerprint(odd, tensor.clone()) != fingerprint(odd, changed)
+
+
+@with_fixtures
+@given(st.lists(st.integers(0, 69), min_size=2, max_size=2, unique=True))
+def test_swaps_and_paired_changes_show(torch, fingerprint, pair):
+    tensor = torch.arange(1.0, 71.0)
+    swapped, flipped, nudged = tensor.clone(), tensor.clone(), tensor.clone()
+    swapped[pair] = tensor[pair[::-1]]
+    flipped[pair] *= -1
+    nudged.view(torch.int32)[pair] += torch.tensor([1, -1], dtype=torch.int32)
+    assert len({fingerprint(each) for each in (tensor, swapped, flipped, nudged)}) == 4
+
+
+def test_values_count_and_memory_layout_does_not(torch, fingerprint):
+    matrix = torch.arange(12.0).reshape(3, 4)
+    assert fingerprint(matrix.t()) == fingerprint(matrix.t().contiguous())
+    assert fingerprint(matrix[1:]) == fingerprint(matrix[1:].clone())
+    assert fingerprint(matrix[0, 1].expand(5)) == fingerprint(torch.ones(5))
+    assert fingerprint(matrix) != fingerprint(matrix.reshape(4, 3))
+    assert fingerprint(matrix, None) != fingerprint(None, matrix)
+    assert fingerprint(matrix.to_sparse()) != fingerprint((matrix * 2).to_sparse())
+    assert fingerprint(torch.tensor(True), torch.empty(0)) != fingerprint(torch.tensor(False), torch.empty(0))
+
+
+def test_storage_stays_resizable_and_freed_storage_is_not_read(torch):
+    from ci_determinism.probe.fingerprint import Fingerprint
+
+    tensor = torch.ones(1000)
+    assert Fingerprint([tensor]).value()
+    tensor.untyped_storage().resize_(0)
+    assert Fingerprint([tensor]).value() is None
+
+
+def test_the_journal_holds_records_in_order_until_their_values_arrive(tmp_path):
+    from ci_determinism.probe.journal import Journal
+
+    class OnItsWay:
+        def ready(self):
+            return False
+
+        def value(self):
+            return 2.5
+
+    journal = Journal(str(tmp_path), 0)
+    for kind, loss in (("first", 1.0), ("second", OnItsWay()), ("third", 3.0)):
+        journal.write(kind, loss=[loss])
+    (path,) = tmp_path.iterdir()
+    assert len(path.read_text().splitlines()) == 1
+    journal.flush(wait=True)
+    assert [line.split("[")[1][:3] for line in path.read_text().splitlines()] == ["1.0", "2.5", "3.0"]

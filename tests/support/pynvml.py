@@ -1,0 +1,55 @@
+"""A stand-in for NVML: three GPUs, of which the last is split in two. Processes "compute" by writing to USERS."""
+
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+NVML_DEVICE_MIG_ENABLE = 1
+
+
+class NVMLError(Exception):
+    pass
+
+
+def nvmlInit():
+    if "USERS" not in os.environ:
+        raise NVMLError("Driver Not Loaded")
+
+
+def nvmlDeviceGetCount():
+    return 3
+
+
+def nvmlSystemGetDriverVersion():
+    return os.environ.get("DRIVER", "580.65")
+
+
+def nvmlDeviceGetHandleByIndex(index):
+    return f"GPU-{index}abc"
+
+
+def nvmlDeviceGetUUID(handle):
+    return handle
+
+
+def nvmlDeviceGetName(handle):
+    return "NVIDIA H100 80GB HBM3" + " MIG 3g.40gb" * handle.startswith("MIG")
+
+
+def nvmlDeviceGetMigMode(handle):
+    return [int(handle == "GPU-2abc")] * 2
+
+
+def nvmlDeviceGetMaxMigDeviceCount(_handle):
+    return 7
+
+
+def nvmlDeviceGetMigDeviceHandleByIndex(_handle, slot):
+    if slot > 1:
+        raise NVMLError("Not Found")
+    return f"MIG-{slot}def"
+
+
+def nvmlDeviceGetComputeRunningProcesses(handle):
+    path = Path(os.environ["USERS"], handle)
+    return [SimpleNamespace(pid=int(pid)) for pid in (path.read_text().split() if path.exists() else [])]

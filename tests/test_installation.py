@@ -1,0 +1,32 @@
+"""The package works from a wheel, away from its source."""
+
+import subprocess
+import sys
+import sysconfig
+import venv
+
+import pytest
+
+from tests.support.project import ROOT, clean_environment
+
+
+@pytest.mark.slow
+def test_the_demo_runs_from_a_wheel(tmp_path):
+    def run(*command):
+        environment = clean_environment(TMPDIR=str(tmp_path))
+        return subprocess.run(command, cwd=tmp_path, env=environment, check=True, capture_output=True, text=True).stdout
+
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    venv.create(tmp_path / "venv", symlinks=True)
+    python = tmp_path / "venv/bin/python"
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", wheel)
+    # Lends torch and the other dependencies. The editable install is not lent: nested .pth files are not read.
+    (packages,) = tmp_path.glob("venv/lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+
+    printed = run(tmp_path / "venv/bin/ci-determinism", "demo")
+
+    assert run(python, "-c", "import ci_determinism; print(ci_determinism.__file__)").startswith(str(packages))
+    verdicts = [line.split()[0] for line in printed.splitlines() if " tiny-gpt on " in line]
+    assert verdicts == ["NO-GOLDEN", "PASS", "DRIFT", "NONDETERMINISTIC"]

@@ -1,0 +1,31 @@
+import os
+import sys
+
+import torch
+import torch.distributed as dist
+from common import STEPS, build, report, train
+
+
+def main(rank, kind, address=None):
+    torch.set_num_threads(1)
+    dist.init_process_group("gloo", init_method=address, rank=rank, world_size=2)
+    model = build()
+    if kind == "fsdp":
+        from torch.distributed.fsdp import fully_shard
+
+        for part in (model[0], model[3], model):
+            fully_shard(part)
+        wrapped = model
+    else:
+        wrapped = torch.nn.parallel.DistributedDataParallel(model)
+    steps = int(os.environ.get("STEPS", STEPS))
+    report(model, train(wrapped, torch.optim.AdamW(model.parameters()), rank, steps), rank)
+    dist.barrier()
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "spawn":
+        torch.multiprocessing.spawn(main, ("ddp", f"tcp://127.0.0.1:{sys.argv[2]}"), nprocs=2)
+    else:
+        main(int(os.environ["RANK"]), sys.argv[1])
