@@ -7,7 +7,7 @@ import click
 from ci_determinism.cli import common
 from ci_determinism.config import load
 from ci_determinism.model.errors import InputError
-from ci_determinism.model.settings import Plan, Test
+from ci_determinism.model.settings import Plan, Test, TestSettings
 
 
 @click.command("check", context_settings={"allow_interspersed_args": False})
@@ -35,9 +35,9 @@ def command(words: tuple[str, ...], out: Path, as_json: bool, **options: Any) ->
         "".join(words).encode()
     except UnicodeEncodeError as error:
         raise InputError("The command is not valid UTF-8.") from error
-    settings = load.from_options({**options, "run": _runnable(words), "golden": "none"})
+    settings = load.from_options(TestSettings, {**options, "run": _runnable(words), "golden": "none"})
     reproduce = shlex.join(["ci-determinism", "check", *_flags(options), "--", *words])
-    return common.run_plan(Plan((Test("check", settings, Path.cwd(), reproduce),)), out, as_json).exit_code
+    return common.run_plan(Plan((Test("check", settings, Path.cwd(), Path.cwd(), reproduce),)), out, as_json).exit_code
 
 
 def _runnable(words: tuple[str, ...]) -> str | tuple[str, ...]:

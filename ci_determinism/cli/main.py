@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import keyword
 import os
 import platform
 import signal
@@ -15,7 +16,7 @@ import click
 from ci_determinism import __version__
 from ci_determinism.model.errors import EXIT_BUG, EXIT_INTERRUPTED, EXIT_NOT_JUDGED, UserError
 
-_VERBS = ("check", "run", "accept", "comment", "refresh", "demo", "action")
+_VERBS = ("check", "run", "accept", "comment", "refresh", "inspect", "compare", "import", "demo", "action")
 
 
 class _Verbs(click.Group):
@@ -25,7 +26,8 @@ class _Verbs(click.Group):
         return list(_VERBS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return importlib.import_module(f"ci_determinism.cli.{cmd_name}").command if cmd_name in _VERBS else None
+        module = cmd_name + "_" * keyword.iskeyword(cmd_name)
+        return importlib.import_module(f"ci_determinism.cli.{module}").command if cmd_name in _VERBS else None
 
 
 @click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"]})

@@ -40,7 +40,7 @@ def command(
         return common.run_plan(plan, out, as_json).exit_code
     terminal.show_plan(Printer(stderr=as_json), plan)
     if as_json:
-        planned = [{"name": test.name, **test.settings.model_dump(mode="json")} for test in plan.tests]
+        planned = [{"name": test.name, **test.settings.model_dump(mode="json", by_alias=True)} for test in plan.tests]
         click.echo(json.dumps({"tests": planned}))
     return 0
 

@@ -8,14 +8,17 @@ from typing import Any, TypeVar
 from pydantic import Field, ValidationError
 from pydantic_core import ErrorDetails
 
-from ci_determinism.config import document
+from ci_determinism.config import document, experiments
 from ci_determinism.config.document import Document, Location
+from ci_determinism.model.base import Strict
 from ci_determinism.model.errors import InputError
+from ci_determinism.model.metrics import Metrics
 from ci_determinism.model.names import check_name
-from ci_determinism.model.settings import Options, Strict, TestSettings, Tolerance, Tolerances
+from ci_determinism.model.settings import Options, TestSettings, Tolerance, Tolerances
 
 DEFAULT_PATH = Path("ci-determinism.yml")
 DEFAULT_LABEL = "update-goldens"
+_DEFAULT_GOLDENS = "goldens"
 _MAX_PROBLEMS = 10
 _EXAMPLE = "tests:\n  my-model:\n    run: python train.py --output-dir {out}"
 _Settings = TypeVar("_Settings", bound=Strict)
@@ -24,11 +27,16 @@ _Settings = TypeVar("_Settings", bound=Strict)
 class _TopLevel(Strict):
     tests: dict[str, Any] = Field(min_length=1)
     defaults: dict[str, Any] | None = None
-    goldens: str = Field("goldens", min_length=1)
+    goldens: str = Field(_DEFAULT_GOLDENS, min_length=1)
     refresh_label: str = Field(DEFAULT_LABEL, min_length=1)
 
 
-_NESTED: dict[str, type[Strict]] = {"tolerance": Tolerances, "repeat": Tolerance, "golden": Tolerance}
+_NESTED: dict[str, type[Strict]] = {
+    "tolerance": Tolerances,
+    "repeat": Tolerance,
+    "golden": Tolerance,
+    "metrics": Metrics,
+}
 _OTHER_WORDS = {"command": "run", "cmd": "run", "script": "run", "environment": "env", "working-directory": "cwd"}
 
 
@@ -38,6 +46,8 @@ class Config:
     tests: dict[str, TestSettings]
     goldens: Path
     refresh_label: str
+    # The tests that each test with `experiments` became.
+    experiments: dict[str, list[str]]
 
 
 def load(path: Path, overrides: dict[str, Any] | None = None) -> Config:
@@ -50,31 +60,53 @@ def load(path: Path, overrides: dict[str, Any] | None = None) -> Config:
     top = _validated(_TopLevel, source.value, source, ())
     defaults = top.defaults or {}
     _validated(Options, defaults, source, ("defaults",))
-    _check_names(list(top.tests), source)
-    tests = {name: _test(name, keys, defaults, source).model_copy(update=overrides) for name, keys in top.tests.items()}
-    return Config(path, tests, path.parent / Path(top.goldens).expanduser(), top.refresh_label)
+    tests: dict[str, TestSettings] = {}
+    groups: dict[str, list[str]] = {}
+    seen: set[str] = set()
+    for name, keys in top.tests.items():
+        settings = _test(name, keys, defaults, source).model_copy(update=overrides)
+        made = _experiments(name, settings, source) if settings.experiments else {name: settings}
+        for each in made:
+            _check_name(each, seen, source, ("tests", name))
+        tests |= made
+        groups |= {name: list(made)} if settings.experiments else {}
+    return Config(path, tests, path.parent / Path(top.goldens).expanduser(), top.refresh_label, groups)
 
 
-def from_options(options: dict[str, Any]) -> TestSettings:
+def goldens_folder(path: Path | None) -> Path:
+    """Goldens may be imported before there is a configuration."""
+    return load(path or DEFAULT_PATH).goldens if path or DEFAULT_PATH.exists() else Path(_DEFAULT_GOLDENS)
+
+
+def from_options(kind: type[_Settings], options: dict[str, Any]) -> _Settings:
     """Settings from command-line options, which mirror the test keys."""
     try:
-        return TestSettings.model_validate({key: value for key, value in options.items() if value is not None})
+        return kind.model_validate({key: value for key, value in options.items() if value is not None})
     except ValidationError as error:
         first = error.errors()[0]
         option = f"--{str(first['loc'][0]).replace('_', '-')}: " if first["loc"] else ""
         raise InputError(f"{option}{_reason(first)}") from error
 
 
-def _check_names(names: list[str], source: Document) -> None:
-    seen: dict[str, str] = {}
-    for name in names:
-        try:
-            check_name(name)
-        except ValueError as error:
-            raise InputError(source.problem(("tests", name), f"bad test name: {error}")) from error
-        if seen.setdefault(name.casefold(), name) != name:
-            problem = f"`{name}` and `{seen[name.casefold()]}` would share a goldens folder where case is ignored"
-            raise InputError(source.problem(("tests", name), problem))
+def _check_name(name: str, seen: set[str], source: Document, location: Location) -> None:
+    try:
+        check_name(name)
+    except ValueError as error:
+        raise InputError(source.problem(location, f"bad test name: {error}")) from error
+    if name.casefold() in seen:
+        raise InputError(source.problem(location, f"two tests are named `{name}`, if letter case is ignored"))
+    seen.add(name.casefold())
+
+
+def _experiments(name: str, settings: TestSettings, source: Document) -> dict[str, TestSettings]:
+    if experiments.PLACEHOLDER not in "".join(settings.run):
+        problem = f"with `experiments`, `run` needs `{experiments.PLACEHOLDER}`, or they would all be the same"
+        raise InputError(source.problem(("tests", name, "run"), problem))
+    listed = experiments.read(source.path.parent / Path(settings.experiments or "").expanduser())
+    return {
+        f"{name}-{each}": settings.model_copy(update={"run": experiments.fill(settings.run, arguments)})
+        for each, arguments in listed.items()
+    }
 
 
 def _test(name: str, keys: Any, defaults: dict[str, Any], source: Document) -> TestSettings:
@@ -104,13 +136,15 @@ def _describe(kind: type[Strict], detail: ErrorDetails, location: Location) -> s
     keys = [part for part in detail["loc"] if isinstance(part, str) and part != "[key]"]
     if detail["type"] == "extra_forbidden":
         return _unknown_key(keys[-1], _NESTED.get(keys[-2], kind) if len(keys) > 1 else kind)
+    if detail["type"] == "missing" and len(keys) > 1:
+        return f"`{keys[-2]}` has no `{keys[-1]}`"
     if detail["type"] == "missing":
         return f"{f'the test `{location[-1]}`' if location else 'the file'} has no `{keys[-1]}`"
     return f"`{'.'.join(keys) or location[-1]}`: {_reason(detail)}"
 
 
 def _unknown_key(key: str, kind: type[Strict]) -> str:
-    known = list(kind.model_fields)
+    known = [field.alias or name for name, field in kind.model_fields.items()]
     wanted = _OTHER_WORDS.get(key.lower(), key.lower())
     if kind is _TopLevel and wanted in Options.model_fields and wanted != "golden":
         return f"unknown key `{key}` at the top level; it belongs under a test, or under `defaults`"

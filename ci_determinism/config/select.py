@@ -15,7 +15,7 @@ from ci_determinism.model.settings import Plan, Test
 
 def plan(config: Config, patterns: Sequence[str], tags: Sequence[str], shard: tuple[int, int] | None = None) -> Plan:
     """Select the tests that match any pattern and have any of the tags."""
-    names = matching(config.tests, patterns)
+    names = matching(config.tests, [name for each in patterns for name in config.experiments.get(each, [each])])
     known_tags = {tag for settings in config.tests.values() for tag in settings.tags}
     for tag in tags:
         if tag not in known_tags:
@@ -56,7 +56,7 @@ def _test(config: Config, name: str) -> Test:
     path = files.shown(config.path)
     reproduce = ["ci-determinism", "run", name, *(() if path == str(DEFAULT_PATH) else ("--config", path))]
     folder = (config.path.parent / Path(settings.cwd).expanduser()).absolute()
-    return Test(name, settings, folder, shlex.join(reproduce))
+    return Test(name, settings, config.path.parent.absolute(), folder, shlex.join(reproduce))
 
 
 def _suggestion(wanted: str, known: Collection[str], plural: str) -> str:

@@ -19,6 +19,7 @@ from ci_determinism.model.settings import Test
 from ci_determinism.model.trace import Trace
 from ci_determinism.traces import run_trace
 from ci_determinism.traces.live import LiveCount
+from ci_determinism.traces.reported import Reported
 
 # After `stop_after`, a trainer gets this long to run its own clean-up.
 _CLEAN_UP_SECONDS = 15.0
@@ -114,7 +115,8 @@ class Trial:
         number = len(self._traces) + 1
         label, log = f"Run {number}", f"logs/{self._test.name}/run-{number}.log"
         files = executor.prepare(f"run-{number}", self._output.claim(log))
-        live = LiveCount(files)
+        reported = Reported(self._test, files)
+        live = LiveCount(files, reported)
         expected = len(self._traces[0].steps()) if self._traces else self._settings.steps or self._settings.stop_after
         self._progress.run_started(label, expected)
         summary = "failed"
@@ -122,7 +124,7 @@ class Trial:
             finished = executor.run(files, lambda: self._watch(live))
             self._applied |= dict.fromkeys(finished.applied)
             self._runs.append(RunSummary(log=log, seconds=round(finished.seconds, 2)))
-            trace = self._read(finished, label)
+            trace = self._read(finished, reported, label)
             summary = f"{phrases.count(len(trace.steps()), 'step')} in {finished.seconds:.1f} s"
         finally:
             self._finish(files.log, summary)
@@ -142,10 +144,10 @@ class Trial:
         self._log_tail = logs.tail(log, os.environ | self._settings.env) if log.exists() else ""
         self._progress.run_finished(summary, self._log_tail)
 
-    def _read(self, finished: FinishedRun, label: str) -> Trace:
+    def _read(self, finished: FinishedRun, reported: Reported, label: str) -> Trace:
         soundness.check_ending(finished, label, self._settings)
         try:
-            return run_trace.read(finished, self._settings)
+            return run_trace.read(finished, reported, self._settings)
         except CannotJudge as error:
             if self._traces and isinstance(error, run_trace.NothingRecorded):
                 raise CannotJudge(

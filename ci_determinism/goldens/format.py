@@ -10,11 +10,12 @@ from typing import Any
 
 from pydantic import Field
 
+from ci_determinism.model import precision
 from ci_determinism.model.base import FORMAT, Frozen, parse_stored
 from ci_determinism.model.errors import InputError
 from ci_determinism.model.golden import Golden
 from ci_determinism.model.names import Name
-from ci_determinism.model.trace import MAX_STEP, Key, Kind, Provenance, Series, Trace, Value, fingerprint_text
+from ci_determinism.model.trace import MAX_STEP, Foreign, Key, Kind, Provenance, Series, Trace, Value, fingerprint_text
 
 MAX_BYTES = 1 << 30
 _MERGE_MARKER = re.compile(rb"^(?:<{7}|={7}|>{7})", re.MULTILINE)
@@ -25,7 +26,7 @@ class _Column(Frozen):
     kind: Kind
     name: str
     rank: int = Field(ge=0)
-    precision: str = "exact"
+    precision: str = Field(precision.EXACT, pattern=precision.PATTERN)
 
 
 class _File(Frozen):
@@ -33,6 +34,7 @@ class _File(Frozen):
     platform: Name
     fingerprints: str | None
     provenance: Provenance
+    imported: Foreign | None = None
     series: dict[str, _Column]
     # Checked below, while the arrays are filled: a validated copy of every row would double the memory.
     steps: list[Any]
@@ -48,6 +50,8 @@ def dumps(golden: Golden) -> bytes:
         "fingerprints": trace.algorithm,
         "provenance": {part: dict(sorted(items.items())) for part, items in trace.provenance.model_dump().items()},
     }
+    if trace.foreign:
+        head["imported"] = trace.foreign.model_dump()
     described = (
         f"{_json(label)}: {_json({**series.key._asdict(), 'precision': series.precision})}"
         for label, series in columns.items()
@@ -71,7 +75,7 @@ def loads(content: bytes, label: str) -> Golden:
     except (ValueError, OverflowError) as error:
         raise InputError(f"{label} is damaged: {error}.") from error
     series = {column.key: column for column in columns.values()}
-    return Golden(file.test, file.platform, Trace(series, file.fingerprints, file.provenance))
+    return Golden(file.test, file.platform, Trace(series, file.fingerprints, file.provenance, foreign=file.imported))
 
 
 def _columns(trace: Trace) -> dict[str, Series]:

@@ -1,11 +1,14 @@
 """Two traces to a Comparison."""
 
+import bisect
 import heapq
 import itertools
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
+from ci_determinism.model import precision
+from ci_determinism.model.precision import relative_difference
 from ci_determinism.model.result import Comparison, Curve, Difference, Shown
 from ci_determinism.model.settings import Tolerance
 from ci_determinism.model.trace import Key, Series, Trace, Value, fingerprint_text
@@ -36,17 +39,20 @@ def compare(
     numbers = [finding for finding in findings if finding.key.is_number]
     drawn = _earliest(numbers) or next(iter(numbers), None)
     first, first_number = _earliest(findings), _earliest(numbers)
+    coarsest = {key: _coarser(*pair) for key, pair in pairs.items()}
+    rounded = {key: each for key, each in coarsest.items() if each != precision.EXACT}
     return Comparison(
         equal=first is None,
         steps=len(reference.steps() & other.steps()),
         differing_steps=len(set().union(*(finding.steps for finding in findings))),
         max_rel=max(finding.max_rel for finding in findings),
-        precision="exact",
+        precision=rounded.get(drawn.key, precision.EXACT) if drawn else precision.EXACT,
+        rounded={_name(key, pairs): each for key, each in rounded.items()},
         first=first.first if first else None,
         first_number=first_number.first if first_number else None,
         sides=sides,
         lengths=(len(reference.steps()), len(other.steps())),
-        signals=tuple(dict.fromkeys(key.name for key in keys)),
+        signals=tuple(dict.fromkeys(_name(key, pairs) for key in keys)),
         ranks=len({key.rank for key in keys}),
         rtol=tolerance.rtol,
         atol=tolerance.atol,
@@ -55,10 +61,12 @@ def compare(
     )
 
 
-def relative_difference(a: float, b: float) -> float:
-    """Relative to the larger size, so that it is finite beside a zero."""
-    size = max(abs(a), abs(b))
-    return 0.0 if a == b else abs(a - b) / size if size < 1e300 else abs(a / size - b / size)
+def _name(key: Key, others: Collection[Key]) -> str:
+    return "reported loss" if key.kind == "metric" and key._replace(kind="loss") in others else key.name
+
+
+def _coarser(reference: Series, other: Series) -> str:
+    return precision.coarser(reference.precision, other.precision, next(iter(reference.values or other.values), 1))
 
 
 def _earliest(findings: list[_Finding]) -> _Finding | None:
@@ -73,19 +81,30 @@ def _examine(reference: Series, other: Series, tolerance: Tolerance) -> _Finding
         return finding
     for step, a, b in _aligned(reference, other):
         if a is not None and b is not None:
+            if _same(a, reference, b, other):
+                continue
             if key.is_number:
                 finding.max_rel = max(finding.max_rel, relative_difference(a, b))
-            if _close(a, b, tolerance) if key.is_number else a == b:
-                continue
+                if not tolerance.exact and abs(a - b) <= tolerance.atol + tolerance.rtol * abs(a):
+                    continue
         finding.steps.add(step)
-        finding.first = finding.first or _difference(key, (step, a, b))
+        if finding.first is None:
+            finding.first = _difference(
+                key, (step, a, b), at_or_before=None not in (a, b) and _after_gap(reference, step)
+            )
     return finding
 
 
-def _close(reference: float, other: float, tolerance: Tolerance) -> bool:
-    if tolerance.exact:
-        return reference == other and math.copysign(1, reference) == math.copysign(1, other)
-    return abs(reference - other) <= tolerance.atol + tolerance.rtol * abs(reference)
+def _same(a: Value, reference: Series, b: Value, other: Series) -> bool:
+    if reference.precision == other.precision == precision.EXACT:
+        return a == b and math.copysign(1, a) == math.copysign(1, b)
+    return precision.agree(a, precision.parse(reference.precision), b, precision.parse(other.precision))
+
+
+def _after_gap(series: Series, step: int) -> bool:
+    """A logged value only shows that training had parted by then."""
+    index = bisect.bisect_left(series.steps, step)
+    return series.key.kind == "metric" and (index == 0 or series.steps[index - 1] < step - 1)
 
 
 def _aligned(reference: Series, other: Series) -> Iterator[_Pair]:
@@ -102,11 +121,13 @@ def _aligned(reference: Series, other: Series) -> Iterator[_Pair]:
             yield step, a, b
 
 
-def _difference(key: Key, pair: _Pair) -> Difference:
+def _difference(key: Key, pair: _Pair, at_or_before: bool = False) -> Difference:
     def shown(value: Value | None) -> Shown:
         return value if value is None or key.is_number else fingerprint_text(value)
 
-    return Difference(step=pair[0], signal=key.name, rank=key.rank, values=(shown(pair[1]), shown(pair[2])))
+    return Difference(
+        step=pair[0], signal=key.name, rank=key.rank, values=(shown(pair[1]), shown(pair[2])), at_or_before=at_or_before
+    )
 
 
 def _evidence(reference: Trace, other: Trace, gating: set[Key]) -> tuple[Difference, ...]:
@@ -132,7 +153,8 @@ def _curve(reference: Series, other: Series) -> Curve:
     for index, (step, group) in by_step:
         pairs = list(group)
         bucket = index * CURVE_POINTS // count
-        relative = max((relative_difference(a, b) for _, a, b in pairs if a is not None and b is not None), default=0.0)
+        both = ((a, b) for _, a, b in pairs if a is not None and b is not None)
+        relative = max((relative_difference(a, b) for a, b in both if not _same(a, reference, b, other)), default=0.0)
         # A bucket is drawn by its first step, but a difference anywhere in it must show.
         fresh = (step, _mean([a for _, a, _ in pairs]), _mean([b for _, _, b in pairs]), 0.0)
         first_step, a, b, peak = buckets.get(bucket, fresh)

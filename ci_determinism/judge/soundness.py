@@ -57,18 +57,28 @@ def check_run(trace: Trace, label: str, settings: TestSettings) -> None:
 def check_twin(first: Trace, twin: Trace, label: str) -> None:
     if _resumed(first, twin):
         raise CannotJudge(f"{label} resumed from run 1's checkpoint instead of starting afresh. {RESUME_ADVICE}")
+    if first.probed and not twin.probed:
+        raise CannotJudge(
+            f"{label} trained no step, though run 1 did. It probably resumed from run 1's checkpoint. {RESUME_ADVICE}"
+        )
     lengths = len(first.steps()), len(twin.steps())
     if lengths[0] != lengths[1]:
-        advice = f" If it resumed from run 1's checkpoint: {RESUME_ADVICE}" if lengths[1] < lengths[0] else ""
+        advice = f" Did it resume from run 1's checkpoint? {RESUME_ADVICE}" if lengths[1] < lengths[0] else ""
         raise CannotJudge(f"{label} made {count(lengths[1], 'step')}, but run 1 made {lengths[0]}.{advice}")
     if first.ranks != twin.ranks:
         raise CannotJudge(f"A rank is missing: run 1 had {count(first.ranks, 'rank')}, {label.lower()} {twin.ranks}.")
+    check_same_points(first, twin, ("run 1", label.lower()))
+
+
+def check_same_points(first: Trace, twin: Trace, labels: tuple[str, str]) -> None:
+    only_one = f"Only one of {labels[0]} and {labels[1]} recorded"
     for key in sorted(first.series.keys() | twin.series.keys(), key=lambda key: key.order):
         if key.kind != "evidence" and (key not in first.series or key not in twin.series):
-            raise CannotJudge(f"Only one of run 1 and {label.lower()} recorded {_named(key, first)}.")
-        if key.kind == "metric" and (odd := set(first.series[key].steps) ^ set(twin.series[key].steps)):
+            raise CannotJudge(f"{only_one} {_named(key, first)}.")
+        if key.kind == "metric" and (steps := first.series[key].steps) != (others := twin.series[key].steps):
+            odd = min(set(steps) ^ set(others))
             raise CannotJudge(
-                f"Only one of run 1 and {label.lower()} recorded {_named(key, first)} at step {min(odd)}."
+                f"{only_one} {_named(key, first)} at step {odd}; they have {len(steps)} and {len(others)} points."
             )
 
 

@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ci_determinism.judge import leads, provenance
+from ci_determinism.judge import leads, pairing, provenance
 from ci_determinism.judge.compare import compare
-from ci_determinism.model import phrases
+from ci_determinism.model import phrases, precision
 from ci_determinism.model.result import Comparison, EnvironmentChange, Verdict
 from ci_determinism.model.settings import TestSettings
-from ci_determinism.model.trace import Trace
+from ci_determinism.model.trace import Key, Series, Trace
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ def judge(runs: Sequence[Trace], golden: Trace | None, platform: str, settings: 
         message = f"{agreement}There is no golden for {platform}."
         return Judgement("no-golden", message, repeat, candidate=_candidate(runs), notes=notes)
     comparison = _worst(_against_golden(golden, run, settings) for run in runs)
-    environment = provenance.changes(golden.provenance, runs[0].provenance)
+    environment = () if golden.foreign else provenance.changes(golden.provenance, runs[0].provenance)
+    if golden.foreign:
+        notes += (f"The golden was imported from {golden.foreign.source}, and records no environment.",)
     if comparison.equal:
         notes += _informing(comparison, "from the golden's")
         message = f"{agreement}Matches the golden: {phrases.scope(comparison)}."
@@ -46,7 +48,7 @@ def judge(runs: Sequence[Trace], golden: Trace | None, platform: str, settings: 
         notes += ("The runs agree only within `tolerance.repeat`, so the golden needs a `tolerance.golden` too.",)
     return Judgement(
         "drift",
-        f"{phrases.difference(comparison)} {agreement}".strip(),
+        phrases.difference(comparison) + (f" The {len(runs)} new runs agree with each other." if repeat else ""),
         repeat,
         comparison,
         _candidate(runs),
@@ -75,12 +77,25 @@ def _against_each_other(runs: Sequence[Trace], settings: TestSettings) -> Compar
         if key.kind == "metric" or (key.kind != "evidence" and key.name in settings.gating_signals)
     ]
     return _worst(
-        compare(first, run, gating, settings.tolerance.repeat, ("run 1", f"run {number}"))
+        compare(*_as_written(first, run), gating, settings.tolerance.repeat, ("run 1", f"run {number}"))
         for number, run in enumerate(runs[1:], start=2)
     )
 
 
+def _as_written(first: Trace, twin: Trace) -> tuple[Trace, Trace]:
+    """Twins share a format, so their values must be equal as written, whatever rounding each seemed to show."""
+    sides: tuple[dict[Key, Series], dict[Key, Series]] = ({}, {})
+    for key in first.series.keys() & twin.series.keys():
+        shared = precision.coarser(first.series[key].precision, twin.series[key].precision, 1)
+        for side, trace in zip(sides, (first, twin), strict=True):
+            side[key] = trace.series[key].renamed(key)
+            side[key].precision = shared
+    return dataclasses.replace(first, series=sides[0]), dataclasses.replace(twin, series=sides[1])
+
+
 def _against_golden(golden: Trace, run: Trace, settings: TestSettings) -> Comparison:
+    if golden.foreign:
+        golden, run = pairing.for_imported_golden(golden, run)
     return compare(golden, run, {*golden.numbers, *run.numbers}, settings.tolerance.golden, ("golden", "now"))
 
 

@@ -15,6 +15,10 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, ser_json_inf_nan="strings")
 
 
+class Strict(Frozen):
+    model_config = ConfigDict(extra="forbid")
+
+
 _Stored = TypeVar("_Stored", bound=Frozen)
 
 

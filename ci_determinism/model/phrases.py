@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ci_determinism.model.precision import EXACT, FLOAT32, relative_difference
 from ci_determinism.model.result import Comparison, Difference, Shown
 from ci_determinism.model.settings import SIGNALS
 
@@ -23,16 +24,35 @@ def size(relative: float) -> str:
 
 
 def strictness(comparison: Comparison) -> str:
-    bounds = [f"{name} {bound:g}" for name, bound in (("rtol", comparison.rtol), ("atol", comparison.atol)) if bound]
-    return f"within {' and '.join(bounds)}" if bounds else "bit for bit"
+    """How closely the main series was compared."""
+    return _bounds(comparison) or _closeness(comparison.precision)
 
 
 def scope(comparison: Comparison) -> str:
     """What was compared, and how strictly."""
     ranks = f" on {comparison.ranks} ranks" if comparison.ranks > 1 else ""
-    signals = listed(list(map(signal_name, comparison.signals)))
+    by_closeness: dict[str, list[str]] = {}
+    for name in comparison.signals:
+        closeness = _closeness(comparison.rounded[name]) if name in comparison.rounded else ""
+        described = ", ".join(filter(None, (_bounds(comparison), closeness))) or _closeness(EXACT)
+        by_closeness.setdefault(described, []).append(signal_name(name))
+    (closeness, names), *others = by_closeness.items()
+    rest = "".join(f"; {listed(names)} {closeness}" for closeness, names in others)
     reached = f" (largest relative difference {size(comparison.max_rel)})" if comparison.max_rel else ""
-    return f"{strictness(comparison)}, {count(comparison.steps, 'step')}{ranks}, {signals}{reached}"
+    return f"{closeness}, {count(comparison.steps, 'step')}{ranks}, {listed(names)}{rest}{reached}"
+
+
+def when(difference: Difference) -> str:
+    return f"at {'or before ' * difference.at_or_before}step {difference.step}"
+
+
+def _bounds(comparison: Comparison) -> str:
+    bounds = [f"{name} {bound:g}" for name, bound in (("rtol", comparison.rtol), ("atol", comparison.atol)) if bound]
+    return f"within {' and '.join(bounds)}" if bounds else ""
+
+
+def _closeness(precision: str) -> str:
+    return {EXACT: "bit for bit", FLOAT32: "as float32"}.get(precision, f"to the {precision} printed")
 
 
 def difference(comparison: Comparison) -> str:
@@ -40,7 +60,7 @@ def difference(comparison: Comparison) -> str:
     first, number = comparison.first, comparison.first_number
     if first is None:
         return "There is no difference."
-    sentences = [f"The first difference is at step {first.step}, in {_where(first, comparison)}."]
+    sentences = [f"The first difference is {when(first)}, in {_where(first, comparison)}."]
     if number and number != first:
         sentences.append(f"At step {number.step} it reaches {_where(number, comparison)}.")
     elif not number and comparison.curve:
@@ -49,6 +69,8 @@ def difference(comparison: Comparison) -> str:
         a, b = (f"{count(n, 'step')} ({side})" for n, side in zip(comparison.lengths, comparison.sides, strict=True))
         sentences.append(f"The lengths differ: {a} against {b}.")
     sentences.append(extent(comparison))
+    if comparison.precision != EXACT:
+        sentences.append(f"Values were compared {_closeness(comparison.precision)}.")
     return " ".join(sentences)
 
 
@@ -77,4 +99,6 @@ def _where(difference: Difference, comparison: Comparison) -> str:
     rank = f" of rank {difference.rank}" if comparison.ranks > 1 else ""
     kind = "fingerprint " if any(isinstance(each, str) for each in difference.values) else ""
     a, b = (f"{value(each)} ({side})" for each, side in zip(difference.values, comparison.sides, strict=True))
-    return f"{subject}{rank}: {kind}{a} against {b}"
+    numbers = [each for each in difference.values if isinstance(each, float)]
+    apart = f", {size(relative_difference(*numbers))} apart" if len(numbers) == 2 else ""
+    return f"{subject}{rank}: {kind}{a} against {b}{apart}"

@@ -30,6 +30,8 @@ class Difference(Frozen):
     signal: str
     rank: int
     values: tuple[Shown, Shown]
+    # Set when the steps just before it were not logged, or it is the first that was.
+    at_or_before: bool = False
 
 
 class Curve(Frozen):
@@ -52,6 +54,7 @@ class Comparison(Frozen):
     sides: tuple[str, str] = ("A", "B")
     lengths: tuple[int, int] = (0, 0)
     signals: tuple[str, ...] = ()
+    rounded: dict[str, str] = Field(default_factory=dict)
     ranks: int = 1
     rtol: float = 0
     atol: float = 0

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ci_determinism.model.base import Frozen
+from ci_determinism.model.base import Strict
+from ci_determinism.model.metrics import Metrics
 from ci_determinism.model.names import Name
 
 Signal = Literal["loss", "gradients", "parameters"]
@@ -61,10 +62,6 @@ _Bound = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Count = Annotated[int, Field(ge=1)]
 
 
-class Strict(Frozen):
-    model_config = ConfigDict(extra="forbid")
-
-
 class Tolerance(Strict):
     rtol: _Bound = 0
     atol: _Bound = 0
@@ -101,6 +98,7 @@ class Options(Strict):
     seed: Annotated[Annotated[int, Field(ge=0, lt=2**32)] | None, BeforeValidator(_off_is_unset)] = None
     cache: Literal["cold-warm", "cold", "inherit"] = "cold-warm"
     signals: Annotated[Annotated[tuple[Signal, ...], Field(min_length=1)] | None, BeforeValidator(_as_list)] = None
+    metrics: Metrics | None = None
     probe: bool = True
     tolerance: Annotated[Tolerances, BeforeValidator(lambda value: {} if value == "exact" else value)] = Field(
         default_factory=Tolerances
@@ -108,6 +106,7 @@ class Options(Strict):
     golden: Literal["stored", "none"] = "stored"
     platform: Name | None = None
     explain: bool = True
+    experiments: str | None = None
 
 
 class TestSettings(Options):
@@ -138,8 +137,11 @@ class TestSettings(Options):
 
 @dataclass(frozen=True)
 class Test:
+    """`root` is what the configuration's paths are relative to, and `folder` where the command runs."""
+
     name: str
     settings: TestSettings
+    root: Path
     folder: Path
     reproduce: str
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field
 
 from ci_determinism.model.base import Frozen
+from ci_determinism.model.metric_names import prominence
 
 # "loss" and "fingerprint" are the probe's signals, "metric" is a number that training reported itself,
 # and "evidence" is a fingerprint that fails nothing.
@@ -29,10 +30,11 @@ class Key(NamedTuple):
         return self.kind in ("loss", "metric")
 
     @property
-    def order(self) -> tuple[int, bool, str, int]:
+    def order(self) -> tuple[int, tuple[int, ...], str, int]:
         """Causes come before their effects, the probe before metrics, and low ranks before high ones."""
-        place = 4 if self.kind == "metric" and self.name != "loss" else _CAUSAL_ORDER.get(self.name, 5)
-        return place, self.kind == "metric", self.name, self.rank
+        if self.kind == "metric":
+            return 4, prominence(self.name), self.name, self.rank
+        return _CAUSAL_ORDER.get(self.name, 5), (), self.name, self.rank
 
 
 class Series:
@@ -56,6 +58,11 @@ class Series:
     def by_step(self) -> Iterator[tuple[int, list[Value]]]:
         for step, points in itertools.groupby(self, key=lambda point: point[0]):
             yield step, [value for _, value in points]
+
+    def renamed(self, key: Key) -> "Series":
+        series = Series(key, precision=self.precision)
+        series.steps, series.values = self.steps, self.values
+        return series
 
     def identical(self, other: "Series") -> bool:
         return self.steps == other.steps and self.values.tobytes() == other.values.tobytes()
@@ -82,6 +89,16 @@ class Provenance(Frozen):
     variables: dict[str, str] = Field(default_factory=dict)
 
 
+class Foreign(Frozen):
+    """How to line up a golden that another tool made with a run."""
+
+    source: str
+    # Its steps are positions from 0, whereas the trainer may log from 1.
+    counts_from_zero: bool = False
+    # Up to this step it holds only some of the steps, on purpose.
+    sampled_until: int | None = None
+
+
 @dataclass(frozen=True)
 class Start:
     """The state that training began from, by which a resumed run is told from a fresh one."""
@@ -97,6 +114,7 @@ class Trace:
     provenance: Provenance = field(default_factory=Provenance)
     hardware: tuple[Hardware, ...] = ()
     start: Start = Start()
+    foreign: Foreign | None = None
     notes: tuple[str, ...] = ()
 
     @property

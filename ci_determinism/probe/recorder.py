@@ -68,7 +68,7 @@ class Recorder:
         with self._recording("a backward pass") as state:
             self._become_trainer(state)
             self._record_manual_update(state)
-            # Without an optimizer, a step's update is only complete when the next pass begins.
+            # Stopping only now lets the last step finish its own logging, and its update if that is done by hand.
             by_hand = not self._optimizers and state.initial_order is None
             self._stop_if_due(state, state.passes if by_hand else state.steps)
             if state.initial_order is None:
@@ -128,7 +128,6 @@ class Recorder:
         )
         state.gradients, state.parameters, state.optimizers_stepped = None, None, []
         state.steps += 1
-        self._stop_if_due(state, state.steps)
 
     def _record_initial_parameters(self, state: _ProcessState, stepping: Any) -> None:
         optimizers = list({id(each): each for each in [*self._optimizers, stepping]}.values())

@@ -28,6 +28,11 @@ def rows(comparison: Comparison) -> list[str]:
     return [heading, *(f"{label:<{width}}  {line}  {note}" for label, line, note in drawn)]
 
 
+def line(values: Sequence[float | None]) -> str:
+    present = [value for value in values if value is not None]
+    return _values(values, min(present, default=0.0), max(present, default=0.0))
+
+
 def _buckets(length: int) -> list[slice]:
     count = min(length, WIDTH)
     return [slice(index * length // count, (index + 1) * length // count) for index in range(count)]

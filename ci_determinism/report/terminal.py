@@ -56,7 +56,7 @@ def show_plan(printer: Printer, plan: Plan) -> None:
         printer.line(f"cwd: {files.shown(test.folder)}", indent=2)
         always = settings.model_dump(mode="json", include={"runs", "repeat", "golden", "cache"})
         for key, value in (
-            always | settings.model_dump(mode="json", exclude_defaults=True, exclude={"run", "cwd"})
+            always | settings.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"run", "cwd"})
         ).items():
             printer.line(f"{key}: {value}", indent=2)
     printer.line(f"{phrases.count(len(plan.tests), 'test')} selected; nothing was run.")

@@ -1,7 +1,7 @@
 """The sentences that every kind of report shares."""
 
 from ci_determinism.model import phrases
-from ci_determinism.model.result import Comparison, Refresh, Result, TestResult, Verdict
+from ci_determinism.model.result import Comparison, Difference, Refresh, Result, TestResult, Verdict
 
 _FINDINGS: dict[Verdict, str] = {
     "nondeterministic": "does not repeat",
@@ -52,11 +52,15 @@ def deciding_comparison(test: TestResult) -> Comparison | None:
     return test.golden or test.repeat
 
 
+def _since(first: Difference) -> str:
+    return phrases.when(first) if first.at_or_before else f"from step {first.step}"
+
+
 def repeat_cell(test: TestResult) -> str:
     if test.repeat is None:
         return {"pass": "one run", "skipped": "skipped"}.get(test.verdict, "not judged")
     if test.repeat.first:
-        return f"differs from step {test.repeat.first.step}"
+        return f"differs {_since(test.repeat.first)}"
     return f"{phrases.strictness(test.repeat)}, {phrases.count(test.repeat.steps, 'step')}"
 
 
@@ -64,8 +68,8 @@ def golden_cell(test: TestResult) -> str:
     if test.golden is None:
         return {"no-golden": "none yet", "pass": "not used", "skipped": "skipped"}.get(test.verdict, "not judged")
     if test.golden.first:
-        return f"drifts from step {test.golden.first.step}"
-    return "matches" if not (test.golden.rtol or test.golden.atol) else f"matches {phrases.strictness(test.golden)}"
+        return f"drifts {_since(test.golden.first)}"
+    return f"matches {phrases.strictness(test.golden)}".removesuffix(" bit for bit")
 
 
 def golden_change(test: TestResult) -> str:

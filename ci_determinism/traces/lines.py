@@ -1,6 +1,7 @@
 """Text files as a stream of lines, within limits."""
 
 import functools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,15 +9,30 @@ from ci_determinism import files
 from ci_determinism.model.errors import InputError
 
 MAX_FILE_BYTES = 8 << 30
-MAX_LINE_LENGTH = 1 << 20
+MAX_LINE_LENGTH = 4 << 20
+NUMBER = r"[-+]?(?:(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?)\b)"
+
+_COLOUR = re.compile(r"\x1b\[[0-9;:?]*[ -/]*[@-~]")
+# As in a job's downloaded log; `gh run view --log` puts the job and the step before it.
+_GITHUB_PREFIX = re.compile(r"(?:[^\t]{1,200}\t[^\t]{1,200}\t)?\ufeff?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{7}Z ")
 
 
-def numbered(path: Path, label: str) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, with their numbers and their line ends."""
+def numbered(path: Path, label: str, *, binary_is_noise: bool = False) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, without colours and GitHub's prefixes. A carriage return ends a line too."""
     files.check_size(path, MAX_FILE_BYTES)
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    try:
+        file = path.open(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"Cannot read {label}: {error.strerror}.") from error
+    with file:
         for number, line in enumerate(iter(functools.partial(file.readline, MAX_LINE_LENGTH + 1), ""), start=1):
             if len(line) > MAX_LINE_LENGTH:
                 raise InputError(f"{label}, line {number}: longer than the limit of {MAX_LINE_LENGTH:,} characters.")
-            if not line.isspace():
+            if "\0" in line and not binary_is_noise:
+                raise InputError(f"{label}, line {number}: not UTF-8 text. If the file is UTF-16, save it as UTF-8.")
+            if "\x1b" in line:
+                line = _COLOUR.sub("", line)
+            if "Z " in line and (prefix := _GITHUB_PREFIX.match(line)):
+                line = line[prefix.end() :]
+            if line and not line.isspace():
                 yield number, line

@@ -1,43 +1,51 @@
 """How far a run has come, while it lasts."""
 
-import re
+import contextlib
+import time
 from pathlib import Path
 
+from ci_determinism.model.errors import InputError
 from ci_determinism.model.run import RunFiles
 from ci_determinism.probe import contract
+from ci_determinism.traces.reported import Reported
 
 _READ_BYTES = 1 << 20
-_STEP_FIELD = re.compile(rb'"step"\s*:\s*"?(\d+)', re.IGNORECASE)
+# Reported values are read whole each time, so this keeps that to a twentieth of a core.
+_PAUSE_PER_SECOND_READ = 20
 
 
 class LiveCount:
-    def __init__(self, files: RunFiles) -> None:
+    def __init__(self, files: RunFiles, reported: Reported) -> None:
         self._files = files
+        self._reported = reported
         self._offsets: dict[Path, int] = {}
-        self._steps = self._passes = 0
-        self._metric_steps: set[bytes] = set()
+        self._steps = self._passes = self._reported_steps = 0
+        self._next_read = 0.0
         self.probed = False
 
     def update(self) -> int:
-        """The steps so far; only what was appended since the last call is read."""
         for journal in self._files.records.glob(contract.trainer_prefix(0) + "*"):
             self.probed = True
             lines = self._new_lines(journal)
             self._steps += lines.count(contract.STEP_LINE)
             self._passes += lines.count(contract.PASS_LINE)
-        if self.probed:
-            return self._steps or self._passes
-        self._metric_steps.update(_STEP_FIELD.findall(self._new_lines(self._files.metrics)))
-        return len(self._metric_steps)
+        return (self._steps or self._passes) if self.probed else self._count_reported()
 
     def all_ranks_stopped(self) -> bool:
         # Each marker holds its rank's world size, and is empty for a moment while it is written.
         worlds = [marker.read_bytes() for marker in self._files.records.glob(contract.STOPPED_PREFIX + "*")]
         return bool(worlds) and all(worlds) and len(worlds) >= max(map(int, worlds))
 
+    def _count_reported(self) -> int:
+        if time.monotonic() >= self._next_read:
+            started = time.process_time()
+            with contextlib.suppress(InputError, OSError):  # not written yet, or being written
+                trace = self._reported.read(stopped=True)
+                self._reported_steps = len(trace.steps()) if trace else 0
+            self._next_read = time.monotonic() + (time.process_time() - started) * _PAUSE_PER_SECOND_READ
+        return self._reported_steps
+
     def _new_lines(self, path: Path) -> bytes:
-        if not path.is_file():
-            return b""
         with path.open("rb") as file:
             file.seek(self._offsets.get(path, 0))
             chunk = file.read(_READ_BYTES)

@@ -199,6 +199,10 @@ def _check_ranks(ranks: dict[int, _Rank]) -> None:
             raise CannotJudge(f"Rank {number} made {rank.steps} steps, but rank 0 made {ranks[0].steps}.")
 
 
+def imported_torch(folder: Path) -> bool:
+    return (folder / contract.TORCH_IMPORTED).exists()
+
+
 def why_nothing_was_recorded(folder: Path) -> str:
     metrics = f'append lines like `{{"step": 1, "loss": 2.31}}` to the file named by `{contract.METRICS_VARIABLE}`'
     lost = (
@@ -207,6 +211,6 @@ def why_nothing_was_recorded(folder: Path) -> str:
     )
     if not (folder / contract.LOADED).exists():
         return f"the probe never loaded. {lost}"
-    if not (folder / contract.TORCH_IMPORTED).exists():
+    if not imported_torch(folder):
         return f"no process that loaded the probe imported torch. {lost}"
     return "torch was imported, but the probe saw no backward pass and no optimizer step."

@@ -7,23 +7,33 @@ from ci_determinism.model.run import FinishedRun
 from ci_determinism.model.settings import TestSettings
 from ci_determinism.model.trace import Provenance, Trace
 from ci_determinism.probe import contract
-from ci_determinism.traces import metrics_file, probe_records
+from ci_determinism.traces import probe_records
+from ci_determinism.traces.reported import USE_OUT, Reported
 
 
 class NothingRecorded(CannotJudge):
     pass
 
 
-def read(run: FinishedRun, settings: TestSettings) -> Trace:
+def read(run: FinishedRun, own: Reported, settings: TestSettings) -> Trace:
     probed = probe_records.read(run.files.records, settings.stop_after, settings.steps)
     try:
-        reported = metrics_file.read(run.files.metrics, None if probed else settings.stop_after)
+        reported = own.read(stopped=run.ending == "stopped", limit=None if probed else settings.stop_after)
     except InputError as error:
         raise CannotJudge(str(error)) from error
     if probed and reported:
         return dataclasses.replace(probed, series=probed.series | reported.series, notes=reported.notes)
     if reported:
-        return dataclasses.replace(reported, provenance=Provenance(variables=run.variables))
+        missed = probe_records.imported_torch(run.files.records)
+        if missed and own.files_were_there:
+            raise CannotJudge(
+                "The probe saw no training, and the metrics file was there before the run. It probably resumed from "
+                f"a checkpoint and saved its old history again. {USE_OUT}"
+            )
+        notes = ("The probe saw torch imported but no training, so only the reported values count.",) * missed
+        return dataclasses.replace(
+            reported, provenance=Provenance(variables=run.variables), notes=reported.notes + notes
+        )
     if probed:
         return probed
     if settings.probe:

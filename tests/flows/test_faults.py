@@ -21,7 +21,7 @@ FAULTS = {
     "time-out": ("train(); time.sleep(60)", {"timeout": "0.5s"}, "timed out after 0.5 s"),
     "no-steps": ("", {}, "No steps were recorded"),
     "never-loaded": ("", {"run": "python -E train.py"}, "the probe never loaded"),
-    "only-timings": ("log(1, step_time=1.0)", {}, "No steps were recorded"),
+    "only-timings": ("log(1, step_time=1.0)", {}, "has no loss"),
     "shorter": ("train(6 - RUN)", {}, "Run 2 made 4 steps, but run 1 made 5"),
     "longer-and-different": ("train(4 + RUN, rate=RUN)", {}, "Run 2 made 6 steps, but run 1 made 5"),
     "not-steps": ("train()", {"steps": 6}, "made 5 steps, but `steps` expects 6"),

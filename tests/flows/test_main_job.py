@@ -30,7 +30,7 @@ def test_no_golden_then_pass_then_drift_then_pass(project):
     drifted = project.run()
     assert (drifted.code, drifted.json["verdict"]) == (1, "drift")
     comparison = drifted.test["golden"]
-    assert comparison["first"] == {"step": 3, "signal": "loss", "rank": 0, "values": [1 / 4, 1 / 7]}
+    assert comparison["first"].items() >= {"step": 3, "signal": "loss", "rank": 0, "values": [1 / 4, 1 / 7]}.items()
     assert (comparison["steps"], comparison["differing_steps"]) == (5, 3)
     assert comparison["max_rel"] == pytest.approx(5 / 11)
     for part in ("step 3", "0.25", repr(1 / 7), "4.5e-1", "ci-determinism accept model", "ci-determinism run model"):

@@ -9,7 +9,6 @@ model = GPT2LMHeadModel(GPT2Config(vocab_size=50, n_positions=16, n_embd=16, n_l
 rows = [{"input_ids": row, "labels": row} for row in torch.randint(50, (32, 16))]
 losses = []
 model.register_forward_hook(lambda _module, _inputs, output: losses.append([output.loss.item()]))
-logging = {"logging_steps": 1, "save_steps": STEPS} if "--log" in sys.argv else {}
-arguments = TrainingArguments(sys.argv[1], max_steps=STEPS, use_cpu=True, report_to=[], **logging)
+arguments = TrainingArguments(sys.argv[1], max_steps=STEPS, use_cpu=True, report_to=[])
 Trainer(model, arguments, train_dataset=rows).train()
 report(model, losses)

@@ -24,9 +24,6 @@ class Module(lightning.LightningModule):
 
 
 module = Module()
-logging = (
-    {"log_every_n_steps": 1, "logger": lightning.pytorch.loggers.CSVLogger(sys.argv[1])} if "--log" in sys.argv else {}
-)
-trainer = lightning.Trainer(max_steps=STEPS, default_root_dir=sys.argv[1], accelerator="cpu", **logging)
+trainer = lightning.Trainer(max_steps=STEPS, default_root_dir=sys.argv[1], accelerator="cpu")
 trainer.fit(module, DataLoader(torch.randn(64, 8), batch_size=8, shuffle=True))
 report(module, losses)

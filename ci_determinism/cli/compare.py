@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ci_determinism.cli import common, reading
+from ci_determinism.config import load
+from ci_determinism.flows import existing
+from ci_determinism.model.errors import EXIT_DIFFERENT
+from ci_determinism.model.settings import Tolerance
+from ci_determinism.report import sources
+from ci_determinism.report.console import Printer
+
+
+@click.command("compare")
+@click.argument("a", type=common.PATH)
+@click.argument("b", type=common.PATH)
+@reading.options
+@click.option("--rtol", metavar="X", help="Allow this share of A's value.")
+@click.option("--atol", metavar="X", help="Allow this much besides.")
+@common.json_option
+def command(a: Path, b: Path, rtol: str | None, atol: str | None, as_json: bool, **how: Any) -> int:
+    """Compare two logs, metric files or goldens, at the coarser of their precisions.
+
+    --metric X=Y compares X in A with Y in B.
+    """
+    tolerance = load.from_options(Tolerance, {"rtol": rtol, "atol": atol})
+    comparison, read, notes = existing.compare_paths((a, b), existing.Reading(**how), tolerance)
+    printer = Printer(stderr=as_json)
+    for side, source in zip(existing.SIDES, read, strict=True):
+        printer.line(f"{side}: {source.label} ({source.description})")
+    for note in notes:
+        printer.line(note, wrap=True)
+    sources.show_comparison(printer, comparison)
+    if as_json:
+        click.echo(comparison.model_dump_json())
+    return 0 if comparison.equal else EXIT_DIFFERENT

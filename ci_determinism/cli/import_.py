@@ -1,0 +1,61 @@
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ci_determinism.cli import common, reading
+from ci_determinism.config import load
+from ci_determinism.flows import existing, importing
+from ci_determinism.model import phrases
+from ci_determinism.model.errors import EXIT_BAD_INPUT, InputError
+from ci_determinism.report.console import Printer
+
+_HOW_TO_GATE = (
+    "To gate a run, give each test these keys beside its `run`, and have the command write its metrics to {out}. "
+    "`platform` says that the runner has the golden's hardware; or leave it out, and import again with "
+    "--platform set to the name that `ci-determinism run` prints there."
+)
+
+
+@click.command("import")
+@click.argument("path", type=common.PATH)
+@click.option("--test", metavar="NAME", help="The test that it is for.  [default: from the path]")
+@click.option("--platform", metavar="NAME", help="The platform that it is for.  [default: from the path]")
+@click.option("--force", is_flag=True, help="Replace a golden that exists.")
+@reading.options
+@common.config_option
+@common.json_option
+def command(
+    path: Path, test: str | None, platform: str | None, force: bool, config: Path | None, as_json: bool, **how: Any
+) -> int:
+    """Turn goldens of torchtitan, Megatron-LM, Megatron-Bridge or NeMo Automodel into ours.
+
+    PATH is one file, or a tree of them. Any file that `inspect` reads will do too.
+    """
+    request = importing.Request(load.goldens_folder(config), existing.Reading(**how), test, platform, force)
+    outcomes = list(importing.import_tree(path, request)) if path.is_dir() else [importing.import_file(path, request)]
+    if not outcomes:
+        raise InputError(f"{path} holds no golden of torchtitan, Megatron-LM, Megatron-Bridge or NeMo Automodel.")
+    imported = [each for each in outcomes if not isinstance(each, str)]
+    refusals = [each for each in outcomes if isinstance(each, str)]
+    _show(Printer(stderr=as_json), imported)
+    for refusal in refusals:
+        Printer(stderr=True).line(f"Refused: {refusal}", "yellow", wrap=True)
+    if as_json:
+        click.echo(json.dumps({"imported": list(map(dataclasses.asdict, imported)), "refused": refusals}))
+    return EXIT_BAD_INPUT if refusals else 0
+
+
+def _show(printer: Printer, imported: list[importing.Imported]) -> None:
+    for each in imported:
+        held = ", ".join(f"{name} ({precision})" for name, precision in each.precision.items())
+        printer.line(f"Wrote {each.path}", "bold")
+        printer.line(f"From {each.origin} ({each.source}): {phrases.count(each.steps, 'step')} of {held}", indent=2)
+    if imported:
+        printer.line(f"\n{_HOW_TO_GATE}\n", wrap=True)
+        printer.line("tests:")
+        # One entry to a test; its other platforms are for other runners to name.
+        for each in {each.test: each for each in imported}.values():
+            printer.line(each.configuration, indent=2)

@@ -1,0 +1,32 @@
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ci_determinism.cli import common, reading
+from ci_determinism.flows import existing
+from ci_determinism.report import sources
+from ci_determinism.report.console import Printer
+
+
+@click.command("inspect")
+@click.argument("path", type=common.PATH)
+@reading.options
+@common.json_option
+def command(path: Path, as_json: bool, **how: Any) -> int:
+    """Show a log, a metric file or a golden, or a folder that holds one."""
+    inspection = existing.inspect(path, existing.Reading(**how))
+    source, printer = inspection.source, Printer(stderr=as_json)
+    printer.line(f"{source.label}: {source.description}")
+    sources.show_trace(printer, source.trace)
+    if inspection.others:
+        printer.line(f"Also there, for --metric: {', '.join(inspection.others)}", "dim", wrap=True)
+    for note in source.trace.notes:
+        printer.line(note, wrap=True)
+    for warning in inspection.warnings:
+        Printer(stderr=True).line(f"Warning: {warning}", "yellow", wrap=True)
+    if as_json:
+        found = {"source": source.kind, "preset": source.preset, "metrics": sources.metrics_document(source.trace)}
+        click.echo(json.dumps({**found, "others": inspection.others, "warnings": inspection.warnings}))
+    return 0

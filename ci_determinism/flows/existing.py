@@ -1,0 +1,109 @@
+"""Logs, metric files and goldens that already exist: looking at one, and comparing two."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ci_determinism import files
+from ci_determinism.goldens import format as golden_format
+from ci_determinism.judge import pairing, soundness
+from ci_determinism.judge.compare import compare
+from ci_determinism.model import metric_names, phrases
+from ci_determinism.model.errors import CannotJudge, InputError
+from ci_determinism.model.result import Comparison
+from ci_determinism.model.settings import Tolerance
+from ci_determinism.model.trace import Trace
+from ci_determinism.traces import selection, sources
+from ci_determinism.traces.collector import Source
+
+SIDES = ("A", "B")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a path. A metric written `X=Y` is X on the first side and Y on the second."""
+
+    metrics: tuple[str, ...] = ()
+    preset: str | None = None
+    patterns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Inspection:
+    source: Source
+    others: list[str]
+    warnings: list[str]
+
+
+def load(path: Path, reading: Reading) -> Source:
+    try:
+        return sources.read(path, reading.preset, reading.patterns)
+    except sources.OurGolden:
+        label = files.shown(path)
+        golden = golden_format.loads(files.read_bytes(path, golden_format.MAX_BYTES), label)
+        return Source("golden", label, golden.trace, deliberate=True)
+
+
+def inspect(path: Path, reading: Reading) -> Inspection:
+    whole = load(path, reading)
+    present = selection.names_in(whole)
+    shows_all = not reading.metrics and not any(map(metric_names.is_default, present))
+    source = selection.choose(dataclasses.replace(whole, deliberate=whole.deliberate or shows_all), reading.metrics)
+    warnings = [problem.text for problem in source.problems]
+    try:
+        soundness.check_finite(source.trace, source.label)
+    except CannotJudge as error:
+        warnings.append(str(error))
+    shown = set(selection.names_in(source))
+    return Inspection(source, [name for name in present if name not in shown], warnings)
+
+
+def compare_paths(
+    paths: tuple[Path, Path], reading: Reading, tolerance: Tolerance
+) -> tuple[Comparison, list[Source], list[str]]:
+    whole = [load(path, reading) for path in paths]
+    known = {name for source in whole for name in selection.names_in(source)}
+    pairs = [(name, name) if name in known or "=" not in name else name.split("=", 1) for name in reading.metrics]
+    chosen = [selection.sound(source, [pair[side] for pair in pairs]) for side, source in enumerate(whole)]
+    for source in chosen:
+        soundness.check_finite(source.trace, source.label)
+    names, notes = _counterparts(chosen, pairs)
+    a, b = pairing.lined_up(chosen[0].trace, chosen[1].trace, names)
+    if not any(source.kind == "golden" or source.trace.foreign for source in chosen):
+        soundness.check_same_points(a, b, (chosen[0].label, chosen[1].label))
+    _check_overlap(a, b)
+    comparison = compare(a, b, {*a.numbers, *b.numbers}, tolerance, SIDES)
+    return comparison, chosen, list(dict.fromkeys([*notes, *a.notes, *b.notes]))
+
+
+def _counterparts(chosen: list[Source], pairs: Sequence[Sequence[str]]) -> tuple[dict[str, str], list[str]]:
+    first, second = map(selection.names_in, chosen)
+    names = pairing.counterparts(first, second)
+    for left, right in (pair for pair in pairs if pair[0] != pair[1]):
+        names[selection.names_in(selection.choose(chosen[0], [left]))[0]] = selection.names_in(
+            selection.choose(chosen[1], [right])
+        )[0]
+    losses = [list(filter(metric_names.is_loss, side)) for side in (first, second)]
+    if not pairs and not names.keys() & set(losses[0]) and [len(side) for side in losses] == [1, 1]:
+        names[losses[0][0]] = losses[1][0]
+    lone = [name for name in first if name not in names] + [name for name in second if name not in names.values()]
+    if not names or (any(losses) and not pairs and not any(map(metric_names.is_loss, names))):
+        raise InputError(
+            f"The two share no loss: A has {_quoted(first)}, and B has {_quoted(second)}. "
+            "Pair two with --metric NAME_IN_A=NAME_IN_B."
+        )
+    # Between like sources, or among what was asked for, a metric on one side only is missing data.
+    if missing := [name for name in lone if pairs or (chosen[0].kind == chosen[1].kind and metric_names.is_loss(name))]:
+        raise CannotJudge(f"Only one side has {_quoted(missing)}. Choose what to compare with --metric.")
+    notes = [f"`{left}` in A is compared with `{right}` in B." for left, right in names.items() if left != right]
+    return names, notes + ([f"Only one side has {_quoted(lone)}, which is not compared."] if lone else [])
+
+
+def _check_overlap(a: Trace, b: Trace) -> None:
+    if not a.steps() & b.steps():
+        raise CannotJudge("The two have no step in common.")
+
+
+def _quoted(names: list[str]) -> str:
+    return phrases.listed([f"`{name}`" for name in names])

@@ -1,0 +1,78 @@
+"""Lining up traces from different sources, whose names and step numbers follow different habits."""
+
+import dataclasses
+from collections.abc import Mapping
+
+from ci_determinism.model import metric_names, phrases
+from ci_determinism.model.errors import CannotJudge
+from ci_determinism.model.trace import Key, Series, Trace
+
+
+def for_imported_golden(golden: Trace, run: Trace) -> tuple[Trace, Trace]:
+    """An imported golden gates on its own metrics, which the run must report itself."""
+    reported = [key.name for key in run.numbers if key.kind == "metric"]
+    names = counterparts([key.name for key in golden.numbers], reported)
+    if missing := [key.name for key in golden.numbers if key.name not in names]:
+        has = f"only {phrases.listed([f'`{name}`' for name in dict.fromkeys(reported)])}" if reported else "no metric"
+        raise CannotJudge(
+            f"The imported golden holds `{missing[0]}`, but the run reported {has}. "
+            "Set the test's `metrics` key, so that it reads that value."
+        )
+    metrics = {key: series for key, series in run.series.items() if key.kind == "metric"}
+    return lined_up(golden, dataclasses.replace(run, series=metrics), names)
+
+
+def counterparts(reference: list[str], other: list[str]) -> dict[str, str]:
+    by_spelling = {metric_names.canonical(name): name for name in other}
+    found = {name: name if name in other else by_spelling.get(metric_names.canonical(name)) for name in reference}
+    return {name: counterpart for name, counterpart in found.items() if counterpart}
+
+
+def lined_up(reference: Trace, other: Trace, names: Mapping[str, str]) -> tuple[Trace, Trace]:
+    """Keep the numbers in `names`, call the other side's by the reference's keys, and align the steps."""
+    reference, other = _counted_like(reference, other), _counted_like(other, reference)
+    sides = [{key: each for key, each in trace.series.items() if not key.is_number} for trace in (reference, other)]
+    for name, counterpart in names.items():
+        # The probe's loss and a reported one may share a name. Like is compared with like where both sides have it.
+        ours = list(dict.fromkeys(key.kind for key in reference.numbers if key.name == name))
+        theirs = list(dict.fromkeys(key.kind for key in other.numbers if key.name == counterpart))
+        shared = [kind for kind in ours if kind in theirs]
+        for our_kind, their_kind in zip(shared or ours[:1], shared or theirs[:1], strict=True):
+            kind = our_kind if shared else "metric"
+            sides[0] |= _renamed(reference, Key(our_kind, name), Key(kind, name))
+            sides[1] |= _renamed(other, Key(their_kind, counterpart), Key(kind, name))
+    a, b = dataclasses.replace(reference, series=sides[0]), dataclasses.replace(other, series=sides[1])
+    return _thinned_like(a, b), _thinned_like(b, a)
+
+
+def _renamed(trace: Trace, old: Key, new: Key) -> dict[Key, Series]:
+    """On every rank."""
+    found = (each for key, each in trace.series.items() if key._replace(rank=0) == old)
+    return {key: each.renamed(key) for each in found for key in [new._replace(rank=each.key.rank)]}
+
+
+def _counted_like(trace: Trace, other: Trace) -> Trace:
+    """Count from 1 where the other side does, if these steps are positions or stand against the probe's."""
+    positions = trace.foreign.counts_from_zero if trace.foreign else other.probed and not trace.probed
+    if not positions or (min(trace.steps()), min(other.steps())) != (0, 1):
+        return trace
+    series = {
+        key: Series(key, ((step + 1, value) for step, value in each), each.precision)
+        for key, each in trace.series.items()
+    }
+    foreign = trace.foreign
+    if foreign and foreign.sampled_until is not None:
+        foreign = foreign.model_copy(update={"sampled_until": foreign.sampled_until + 1})
+    return dataclasses.replace(trace, series=series, foreign=foreign)
+
+
+def _thinned_like(trace: Trace, sampled: Trace) -> Trace:
+    """Drop the steps that the sampled side never meant to keep. Steps past its end remain, as a difference."""
+    until = sampled.foreign.sampled_until if sampled.foreign else None
+    if until is None:
+        return trace
+    series = {}
+    for key, each in trace.series.items():
+        steps = set(sampled.series[key].steps) if key in sampled.series else set(each.steps)
+        series[key] = Series(key, (point for point in each if point[0] in steps or point[0] > until), each.precision)
+    return dataclasses.replace(trace, series=series)

@@ -1,0 +1,50 @@
+"""The `metrics` key: where a run reports values of its own."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from ci_determinism.model.base import Strict
+
+Preset = Literal["torchtitan", "megatron", "hf", "nanogpt", "hstu", "generic"]
+_LONGEST_PATTERN = 2000
+
+
+def check_pattern(pattern: str) -> str:
+    import regex
+
+    try:
+        if len(pattern) > _LONGEST_PATTERN:
+            raise ValueError(f"a pattern can be at most {_LONGEST_PATTERN:,} characters long")
+        groups = regex.compile(pattern).groupindex
+    except (regex.error, RecursionError) as error:
+        raise ValueError(f"not a valid regular expression: {error}") from error
+    if not groups.keys() - {"step", "rank", "name"}:
+        raise ValueError(r"the pattern needs a named group for a value, such as `(?P<loss>\S+)`")
+    return pattern
+
+
+_OneOrSeveral = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
+
+class Metrics(Strict):
+    source: Literal["tensorboard", "csv", "jsonl", "trainer-state", "log"] = Field(alias="from")
+    path: str | None = Field(None, min_length=1)
+    names: Annotated[tuple[str, ...], _OneOrSeveral] = ()
+    preset: Preset | None = None
+    pattern: Annotated[tuple[Annotated[str, AfterValidator(check_pattern)], ...], _OneOrSeveral] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, value: Any) -> Any:
+        if isinstance(value, dict) and value.keys() & {"preset", "pattern"}:
+            return {"from": "log", **value}
+        return {"from": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _fits_the_source(self) -> "Metrics":
+        if self.source != "log" and (self.preset or self.pattern):
+            raise ValueError("`preset` and `pattern` are for `from: log`")
+        if self.preset and self.pattern:
+            raise ValueError("give a `preset` or a `pattern`, not both")
+        return self

@@ -1,0 +1,80 @@
+"""Console logs, by preset or by pattern."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ci_determinism.model.errors import InputError
+from ci_determinism.model.trace import Key, Series
+from ci_determinism.traces import lines
+from ci_determinism.traces.collector import Collector, Source, with_trace
+from ci_determinism.traces.presets import PRESETS, Preset
+
+_COUNTED_STEPS = "The Trainer prints no step numbers, so its logged lines are counted from 1."
+
+
+def read(path: Path, label: str, preset: str | None, patterns: Sequence[str] = ()) -> Source:
+    if patterns:
+        from ci_determinism.traces.patterns import Patterns
+
+        source = _collect(Patterns(patterns), lines.numbered(path, label, binary_is_noise=True), label)
+        return dataclasses.replace(source, deliberate=True)
+    preset = preset or _recognise(path, label)
+    source = dataclasses.replace(_collect(PRESETS[preset](), _telling_lines(path, label), label), preset=preset)
+    if preset == "torchtitan":
+        return with_trace(source, series=_one_rank(source.trace.series))
+    return with_trace(source, notes=(_COUNTED_STEPS,)) if preset == "hf" else source
+
+
+def _telling_lines(path: Path, label: str) -> Iterator[tuple[int, str]]:
+    """Most of a long log is noise, which this passes over far faster than a pattern would."""
+    for number, line in lines.numbered(path, label, binary_is_noise=True):
+        lower = line.lower()
+        if "loss" in lower or "iteration" in lower or "eval" in lower or "metrics." in lower:
+            yield number, line
+
+
+def _recognise(path: Path, label: str) -> str:
+    """The first trainer's format to appear, or else the generic one."""
+    presets = {name: preset() for name, preset in PRESETS.items()}
+    generic = False
+    for _, line in _telling_lines(path, label):
+        names = [name for name, preset in presets.items() if any(preset.points(line))]
+        if names and names[0] != "generic":
+            return names[0]
+        generic |= bool(names)
+    if generic:
+        return "generic"
+    raise InputError(
+        f"{label} has no points: it is not a known metric file or golden, and no line fits a log preset "
+        f"({', '.join(PRESETS)}). Give a pattern, such as `step (?P<step>\\d+) .*cost=(?P<loss>\\S+)`."
+    )
+
+
+def _collect(preset: Preset, numbered: Iterator[tuple[int, str]], label: str) -> Source:
+    collector = Collector("log", label)
+    for number, line in numbered:
+        try:
+            points = list(preset.points(line))
+        except ValueError:
+            collector.problem("the step and the rank must be whole numbers", line=number)
+            continue
+        for name, step, written, rank, precision in points:
+            try:
+                collector.add(name, step, written, rank, precision)
+            except ValueError:
+                collector.problem(f"`{name}` at step {step} is `{written[:40]}`, not a number", name, line=number)
+    return collector.finish()
+
+
+def _one_rank(series: dict[Key, Series]) -> dict[Key, Series]:
+    """torchtitan's values are global, so which ranks print them is an accident, unless they disagree."""
+    by_name: dict[str, list[Series]] = {}
+    for key, each in series.items():
+        by_name.setdefault(key.name, []).append(each)
+    merged: dict[Key, Series] = {}
+    for name, ranks in by_name.items():
+        if all(each.identical(ranks[0]) for each in ranks):
+            ranks = [ranks[0].renamed(Key("metric", name))]
+        merged |= {each.key: each for each in ranks}
+    return merged

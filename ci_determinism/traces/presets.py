@@ -1,0 +1,144 @@
+"""The console formats of well-known trainers.
+
+Nothing is anchored, because ranks glue their lines together, and every repetition is bounded or ends at a separator.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+from ci_determinism.traces.lines import NUMBER
+
+
+class Point(NamedTuple):
+    name: str
+    step: int
+    written: str
+    rank: int = 0
+    precision: str | None = None
+
+
+class Preset(Protocol):
+    def points(self, line: str) -> Iterator[Point]: ...
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text.replace("NUMBER", NUMBER).replace("STEP", r"(?P<step>\d{1,18})"), re.IGNORECASE)
+
+
+class Torchtitan:
+    _RANK_OR_STEP = _pattern(
+        r"\[rank(?P<rank>\d{1,9})\]:|(?P<validation>validate )?step:\s{0,20}STEP\s{1,20}loss:\s{0,20}(?P<loss>NUMBER)"
+        r"(?P<rest>\s{1,20}(?:grad_norm:\s{0,20}(?P<norm>NUMBER)|memory:))"
+    )
+
+    def points(self, line: str) -> Iterator[Point]:
+        rank = 0
+        for match in self._RANK_OR_STEP.finditer(line):
+            if match["rank"]:
+                rank = int(match["rank"])
+                continue
+            step = int(match["step"])
+            yield Point("validation loss" if match["validation"] else "loss", step, match["loss"], rank)
+            if match["norm"]:
+                yield Point("grad_norm", step, match["norm"], rank)
+
+
+class Megatron:
+    _FIELDS = r"(?P<fields>\|(?:[^|:]{1,80}:[^|:]{1,40}\|)+)"
+    _TRAINING = _pattern(rf"iteration\s{{1,20}}STEP/\s{{0,20}}\d{{1,18}} {_FIELDS}")
+    _VALIDATION = _pattern(rf"validation loss at iteration STEP(?P<data> on \w{{1,20}} set)? {_FIELDS}")
+    _FIELD = _pattern(r"\|([^|:]+):\s*(NUMBER)\s*(?=\|)")
+
+    def points(self, line: str) -> Iterator[Point]:
+        for match in self._TRAINING.finditer(line):
+            step, fields = int(match["step"]), self._fields(match)
+            # Megatron leaves a NaN loss out of the line, and only counts it.
+            if float(fields.get("number of nan iterations", 0)):
+                fields["lm loss"] = "nan"
+            yield from (Point(name, step, text, 0, _scientific(text)) for name, text in fields.items())
+        for match in self._VALIDATION.finditer(line):
+            for name, text in self._fields(match).items():
+                name = f"{name.removesuffix(' value')} validation{match['data'] or ''}"
+                yield Point(name, int(match["step"]), text, 0, _scientific(text))
+
+    def _fields(self, match: re.Match[str]) -> dict[str, str]:
+        return {name.strip().lower(): text for name, text in self._FIELD.findall(match["fields"])}
+
+
+def _scientific(text: str) -> str | None:
+    mantissa, marker, _ = text.lower().partition("e")
+    return f"{min(sum(map(str.isdigit, mantissa)), 99)} significant digits" if marker else None
+
+
+class HuggingFace:
+    """The Trainer prints no step, so its training lines are counted."""
+
+    _ROW = _pattern(r"\{'(?:loss|eval_[^']{1,80}|train_runtime)': [^{}]{1,20000}\}")
+    _FIELD = _pattern(r"'([^']{1,200})': ('?)(NUMBER)\2(?=[,}])")
+
+    def __init__(self) -> None:
+        self._step = 0
+
+    def points(self, line: str) -> Iterator[Point]:
+        for row in self._ROW.findall(line):
+            self._step += row.lower().startswith("{'loss'")
+            for name, quoted, text in self._FIELD.findall(row):
+                name = name.lower() if name.isupper() and "@" not in name else name
+                yield Point(name, self._step, text, 0, "4 significant digits" if quoted else None)
+
+
+class NanoGpt:
+    _TRAINING = _pattern(r"iter STEP: loss (?P<loss>NUMBER)[,:] (?:iter )?time")
+    _EVALUATION = _pattern(r"step STEP: train loss (?P<train>NUMBER), val loss (?P<val>NUMBER)")
+
+    def points(self, line: str) -> Iterator[Point]:
+        for match in self._TRAINING.finditer(line):
+            yield Point("loss", int(match["step"]), match["loss"])
+        for match in self._EVALUATION.finditer(line):
+            yield from (Point(f"{part} loss", int(match["step"]), match[part]) for part in ("train", "val"))
+
+
+class Hstu:
+    """An evaluation prints no step, so it takes the last training line's, or the next free one."""
+
+    _LINE = _pattern(
+        r"\[train\] \[iter STEP[^\]]{0,300}\]: loss (?P<loss>NUMBER)|(?P<evaluation>\[eval\] \[eval )"
+        r"|Metrics\.(?P<name>[^\s:]{1,100}):\s?(?P<value>NUMBER)"
+    )
+
+    def __init__(self) -> None:
+        self._step, self._evaluation = 0, -1
+
+    def points(self, line: str) -> Iterator[Point]:
+        for match in self._LINE.finditer(line):
+            if match["loss"]:
+                self._step = int(match["step"])
+                yield Point("loss", self._step, match["loss"])
+            elif match["evaluation"]:
+                self._evaluation = max(self._step, self._evaluation + 1)
+            elif self._evaluation >= 0:
+                yield Point(match["name"], self._evaluation, match["value"])
+
+
+class Generic:
+    """`step 3 loss 2.31` and its close relatives, with an optional rank before."""
+
+    _LINE = _pattern(
+        r"(?:rank[ :=]{0,3}(?P<rank>\d{1,9})\W{1,5})?(?<![a-z_])(?:step|iter|iteration)[ :=]{0,20}STEP(?:/\d{1,18})?"
+        r"[ \t,:;|\]-]{1,20}(?:train[ _/])?loss[ :=]{1,20}(?P<loss>NUMBER)(?![.,]?\d)"
+    )
+
+    def points(self, line: str) -> Iterator[Point]:
+        for match in self._LINE.finditer(line):
+            yield Point("loss", int(match["step"]), match["loss"], int(match["rank"] or 0))
+
+
+PRESETS: dict[str, type[Preset]] = {
+    "torchtitan": Torchtitan,
+    "megatron": Megatron,
+    "hf": HuggingFace,
+    "nanogpt": NanoGpt,
+    "hstu": Hstu,
+    "generic": Generic,
+}

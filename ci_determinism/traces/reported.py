@@ -1,0 +1,105 @@
+"""The values that a run reported itself: in CI_DETERMINISM_METRICS, or where the `metrics` key says."""
+
+import dataclasses
+import glob
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+from ci_determinism.model.errors import InputError
+from ci_determinism.model.run import RunFiles
+from ci_determinism.model.settings import Test
+from ci_determinism.model.trace import Series, Trace
+from ci_determinism.probe import contract
+from ci_determinism.traces import rows, selection, sources
+from ci_determinism.traces.collector import Source
+
+_SAMPLE_BYTES = 1 << 16
+USE_OUT = "Send it to `{out}`, which is a new empty folder for each run."
+
+
+class _Before(NamedTuple):
+    modified: int
+    size: int
+    ending: int
+
+
+class Reported:
+    """Made before the run starts, so that what earlier runs left is never taken for this one's."""
+
+    def __init__(self, test: Test, files: RunFiles) -> None:
+        self._metrics = test.settings.metrics
+        self._root = test.root
+        self._files = files
+        self._before = {path: _describe(path, path.stat().st_size) for path in self._paths() if path != files.log}
+
+    def read(self, *, stopped: bool, limit: int | None = None) -> Trace | None:
+        """None when nothing was written. A run that was stopped may have left its last record cut."""
+        found = []
+        if self._files.metrics.exists() and self._files.metrics.stat().st_size:
+            source = rows.read_json_lines(self._files.metrics, f"The `{contract.METRICS_VARIABLE}` file")
+            found.append(_sound(dataclasses.replace(source, deliberate=True), (), stopped))
+        if self._metrics:
+            found.append(_sound(self._configured(), self._metrics.names, stopped))
+        if len(found) > 1 and (shared := found[0].series.keys() & found[1].series.keys()):
+            raise InputError(f"Both `metrics` and `{contract.METRICS_VARIABLE}` give `{min(shared).name}`. Keep one.")
+        series = {key: each for trace in found for key, each in trace.series.items()}
+        trace = Trace(series, notes=tuple(note for trace in found for note in trace.notes))
+        return (_first_steps(trace, limit) if limit else trace) if series else None
+
+    @property
+    def files_were_there(self) -> bool:
+        return bool(self._before)
+
+    def _paths(self) -> list[Path]:
+        metrics = self._metrics
+        if metrics is None:
+            return []
+        if metrics.path is None and metrics.source == "log":
+            return [self._files.log]
+        text = str(Path(metrics.path or "{out}").expanduser())
+        literal = self._root / text.replace("{out}", str(self._files.out))
+        pattern = text.replace("{out}", glob.escape(str(self._files.out)))
+        matches = [literal] if literal.exists() else glob.glob(pattern, root_dir=self._root, recursive=True)
+        places = [self._root / match for match in matches]
+        return sorted(
+            {path for each in places for path in (sources.find(each, metrics.source) if each.is_dir() else [each])}
+        )
+
+    def _configured(self) -> Source:
+        metrics = self._metrics
+        assert metrics is not None
+        paths = self._paths()
+        label = "The output" if paths == [self._files.log] else f"`{metrics.path or '{out}'}`"
+        if not paths:
+            raise InputError(f"The run left no {metrics.source} file at {label}.")
+        fresh = [
+            path for path in paths if path not in self._before or path.stat().st_mtime_ns != self._before[path].modified
+        ]
+        if not fresh:
+            raise InputError(
+                f"{label} is stale: this run did not write it. It may have resumed from a checkpoint. {USE_OUT}"
+            )
+        for path, before in ((path, self._before[path]) for path in fresh if path in self._before):
+            if 0 < before.size < path.stat().st_size and _describe(path, before.size).ending == before.ending:
+                raise InputError(f"{label} still begins with what an earlier run wrote. {USE_OUT}")
+        return sources.read_as(metrics.source, fresh, label, metrics.preset, metrics.pattern)
+
+
+def _describe(path: Path, size: int) -> _Before:
+    with path.open("rb") as file:
+        file.seek(max(size - _SAMPLE_BYTES, 0))
+        return _Before(path.stat().st_mtime_ns, size, zlib.crc32(file.read(min(size, _SAMPLE_BYTES))))
+
+
+def _sound(source: Source, names: tuple[str, ...], stopped: bool) -> Trace:
+    problems = tuple(problem for problem in source.problems if not (stopped and problem.cut))
+    return selection.sound(dataclasses.replace(source, problems=problems), names).trace
+
+
+def _first_steps(trace: Trace, limit: int) -> Trace:
+    last = sorted(trace.steps())[:limit][-1]
+    kept = (
+        Series(key, (point for point in each if point[0] <= last), each.precision) for key, each in trace.series.items()
+    )
+    return dataclasses.replace(trace, series={series.key: series for series in kept if series.steps})

@@ -1,0 +1,88 @@
+"""Choosing a source's metrics, and finding what is wrong with those."""
+
+import dataclasses
+import fnmatch
+import math
+from collections.abc import Sequence
+
+from ci_determinism.model import metric_names
+from ci_determinism.model.errors import InputError
+from ci_determinism.model.trace import Key
+from ci_determinism.traces.collector import Problem, Source, with_trace
+
+_MOST_LISTED = 30
+
+
+def names_in(source: Source) -> list[str]:
+    return list(dict.fromkeys(key.name for key in source.trace.numbers))
+
+
+def choose(source: Source, wanted: Sequence[str]) -> Source:
+    """With nothing wanted, the defaults. The problems that remain are those that concern what was chosen."""
+    present = names_in(source)
+    if not present:
+        reasons = " ".join(problem.text for problem in source.problems[:2])
+        raise InputError(f"{source.label} has no points: it was read as {source.description}. {reasons}".strip())
+    chosen = {name for each in wanted for name in _matching(each, present, source)} if wanted else _defaults(source)
+    left_out = [name for name in present if name not in chosen] if source.deliberate and not wanted else []
+    notes = (f"Not compared, as timings or memory: {', '.join(left_out)}.",) if left_out else ()
+    series = {key: each for key, each in source.trace.series.items() if not key.is_number or key.name in chosen}
+    # A loss that never holds a number has no series, and must not drop out unnoticed.
+    concerns = chosen | {
+        each.metric for each in source.problems if not wanted and metric_names.is_loss(each.metric or "")
+    }
+    problems = [each for each in source.problems if each.metric is None or each.metric in concerns]
+    problems += _hidden_nans(source, chosen)
+    narrowed = with_trace(source, series=series, notes=source.trace.notes + notes)
+    return dataclasses.replace(narrowed, problems=tuple(problems))
+
+
+def sound(source: Source, wanted: Sequence[str]) -> Source:
+    chosen = choose(source, wanted)
+    if chosen.problems:
+        raise InputError(chosen.problems[0].text)
+    return chosen
+
+
+def _matching(wanted: str, present: list[str], source: Source) -> list[str]:
+    if wanted in present:
+        return [wanted]
+    spelling = metric_names.canonical(wanted)
+    if matches := [name for name in present if fnmatch.fnmatchcase(metric_names.canonical(name), spelling)]:
+        return matches
+    raise InputError(f"{source.label} has no metric `{wanted}`. {_listing(present)}")
+
+
+def _defaults(source: Source) -> set[str]:
+    present = names_in(source)
+    if source.deliberate:
+        chosen = {name for name in present if not metric_names.measures_the_machine(name)}
+    else:
+        chosen = set(filter(metric_names.is_default, present))
+    if not chosen:
+        raise InputError(f"{source.label} has no loss and no gradient norm, so name what to take. {_listing(present)}")
+    return chosen
+
+
+def _listing(present: list[str]) -> str:
+    more = f", and {len(present) - _MOST_LISTED} more" if len(present) > _MOST_LISTED else ""
+    return f"It has: {', '.join(f'`{name}`' for name in present[:_MOST_LISTED])}{more}."
+
+
+def _hidden_nans(source: Source, chosen: set[str]) -> list[Problem]:
+    """The Hugging Face Trainer logs a NaN loss as 0.0 or as an average, and only the gradient norm gives it away."""
+    from_trainer = source.kind == "trainer-state" or source.preset == "hf"
+    problems = []
+    for key, losses in source.trace.series.items():
+        norms = source.trace.series.get(Key("metric", key.name.removesuffix("loss") + "grad_norm", key.rank))
+        if key.name not in chosen or norms is None or not key.name.endswith("loss"):
+            continue
+        bad = {step for step, norm in norms if math.isnan(norm)}
+        for step, loss in losses if bad else ():
+            if step in bad and (loss == 0 or (from_trainer and math.isfinite(loss))):
+                text = f"the gradient norm at step {step} is NaN, so the loss of {loss} there may hide a NaN"
+                problems.append(
+                    Problem(f"{source.label}: {text}, which the Trainer logs as 0.0 or an average.", key.name)
+                )
+                break
+    return problems

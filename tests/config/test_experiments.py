@@ -1,0 +1,51 @@
+import shlex
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ci_determinism.config import experiments, load
+from ci_determinism.model.errors import InputError
+from tests.support.reading import saved
+
+EXPECTED = {"base": [], "wide": ["--sizes", "1,2", "--note", "a b"]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# name,args\n\nbase,\n wide , --sizes 1,2 --note 'a b' \n",
+        '\ufeffname,args\r\nbase,\r\nwide,"--sizes 1,2 --note ""a b"""\r\n,\r\n',
+        "base;\nwide;--sizes 1,2 --note 'a b'",
+        "base\t\nwide\t--sizes 1,2 --note 'a b'",
+    ],
+)
+def test_lists_as_people_save_them(tmp_path, text):
+    assert experiments.read(saved(tmp_path, "list.txt", text)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,-x\nb --y\n", ":2: expected `name,args`"),
+        ("a,-x\na,-y\n", ":2: the experiment `a` is listed twice"),
+        ("../a,-x\n", ":1: .* becomes a file name"),
+        ("a,--note 'open\n", ":1: No closing quotation"),
+        ("# nothing\n", "lists no experiment"),
+    ],
+)
+def test_mistakes_are_named_with_their_line(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        experiments.read(saved(tmp_path, "list.txt", text))
+
+
+@given(st.lists(st.text("a ;$('\"`", max_size=5), max_size=3))
+def test_arguments_stay_arguments(arguments):
+    assert shlex.split(experiments.fill("train {args} end", arguments)) == ["train", *arguments, "end"]
+    assert experiments.fill(("train", "{args}", "end"), arguments) == ("train", *arguments, "end")
+
+
+def test_a_command_without_the_placeholder_is_an_error(tmp_path):
+    saved(tmp_path, "list.txt", "a,-x\n")
+    with pytest.raises(InputError, match=r":3: with `experiments`, `run` needs `\{args\}`"):
+        load.load(saved(tmp_path, "c.yml", "tests:\n  t:\n    run: train\n    experiments: list.txt\n"))
