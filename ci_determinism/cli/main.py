@@ -16,7 +16,10 @@ import click
 from ci_determinism import __version__
 from ci_determinism.model.errors import EXIT_BUG, EXIT_INTERRUPTED, EXIT_NOT_JUDGED, UserError
 
-_VERBS = ("check", "run", "accept", "comment", "refresh", "inspect", "compare", "import", "demo", "action")
+_VERBS = (
+    *("check", "init", "run", "accept", "goldens", "report", "comment", "refresh"),
+    *("inspect", "compare", "import", "schema", "demo", "action"),
+)
 
 
 class _Verbs(click.Group):

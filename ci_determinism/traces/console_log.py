@@ -17,7 +17,7 @@ def read(path: Path, label: str, preset: str | None, patterns: Sequence[str] = (
     if patterns:
         from ci_determinism.traces.patterns import Patterns
 
-        source = _collect(Patterns(patterns), lines.numbered(path, label, binary_is_noise=True), label)
+        source = _collect(Patterns(patterns), lines.numbered(path, label), label)
         return dataclasses.replace(source, deliberate=True)
     preset = preset or _recognise(path, label)
     source = dataclasses.replace(_collect(PRESETS[preset](), _telling_lines(path, label), label), preset=preset)
@@ -28,7 +28,7 @@ def read(path: Path, label: str, preset: str | None, patterns: Sequence[str] = (
 
 def _telling_lines(path: Path, label: str) -> Iterator[tuple[int, str]]:
     """Most of a long log is noise, which this passes over far faster than a pattern would."""
-    for number, line in lines.numbered(path, label, binary_is_noise=True):
+    for number, line in lines.numbered(path, label):
         lower = line.lower()
         if "loss" in lower or "iteration" in lower or "eval" in lower or "metrics." in lower:
             yield number, line

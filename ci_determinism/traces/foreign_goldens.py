@@ -73,7 +73,7 @@ def _megatron(document: dict[str, Any], label: str) -> Source:
         logged = {name: _add_metric(collector, name, metric, name == main) for name, metric in metrics.items()}
         interval = max(rows.whole_number(metrics[main].get("step_interval", 1)), 1)
     except (ValueError, TypeError, OverflowError) as error:
-        raise InputError(f"{label} is damaged: {error} is not a number or a step.") from error
+        raise InputError(f"{label} is damaged: a step or a value is not a number ({error}).") from error
     last = max(logged[main], default=0)
     end = metrics[main].get("end_step")
     foreign = Foreign(

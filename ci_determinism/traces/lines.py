@@ -17,7 +17,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;:?]*[ -/]*[@-~]")
 _GITHUB_PREFIX = re.compile(r"(?:[^\t]{1,200}\t[^\t]{1,200}\t)?\ufeff?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{7}Z ")
 
 
-def numbered(path: Path, label: str, *, binary_is_noise: bool = False) -> Iterator[tuple[int, str]]:
+def numbered(path: Path, label: str) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, without colours and GitHub's prefixes. A carriage return ends a line too."""
     files.check_size(path, MAX_FILE_BYTES)
     try:
@@ -28,7 +28,8 @@ def numbered(path: Path, label: str, *, binary_is_noise: bool = False) -> Iterat
         for number, line in enumerate(iter(functools.partial(file.readline, MAX_LINE_LENGTH + 1), ""), start=1):
             if len(line) > MAX_LINE_LENGTH:
                 raise InputError(f"{label}, line {number}: longer than the limit of {MAX_LINE_LENGTH:,} characters.")
-            if "\0" in line and not binary_is_noise:
+            # A stray NUL in a log is noise, but UTF-16 has one in every other byte.
+            if number == 1 and line.count("\0") * 3 > len(line):
                 raise InputError(f"{label}, line {number}: not UTF-8 text. If the file is UTF-16, save it as UTF-8.")
             if "\x1b" in line:
                 line = _COLOUR.sub("", line)

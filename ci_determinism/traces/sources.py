@@ -90,6 +90,8 @@ def _read_any(path: Path, label: str) -> Source:
         return foreign_goldens.read_torchtitan(path, label)
     if path.suffix.lower() in (".csv", ".tsv") or (path.suffix.lower() != ".log" and table.has_header(first)):
         return table.read(path, label)
+    if path.suffix.lower() in (".json", ".jsonl"):
+        return _read_json(path, label, first[0])
     return console_log.read(path, label, None)
 
 

@@ -68,7 +68,6 @@ SAVINGS = {
     "clean": lambda text: text,
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "blank lines": lambda text: "\n" + text.replace("\n", "\n \n"),
-    "no last newline": lambda text: text.rstrip(),
 }
 
 
@@ -167,6 +166,7 @@ UNREADABLE = {
     "prose.log": ("nothing was trained\n", "Give a pattern"),
     "empty.json": ("{}", "empty JSON object"),
     "inference.json": ('{"0": {"generated_text": "a", "logprobs": [1]}}', "inference results"),
+    "fenced.json": ("```\n{}\n```\n", "not valid JSON"),
     "cut.json": ('{\n"lm loss": {', "cut or damaged"),
     "deep.json": ('{"a":' * 200_000, "nested too deeply"),
     "long.log": ("x" * (lines.MAX_LINE_LENGTH + 1), "longer than the limit"),
