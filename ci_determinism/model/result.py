@@ -1,9 +1,10 @@
 """result.json: the only input of reports and of everything that talks to GitHub."""
 
+import math
 from collections.abc import Iterable
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from ci_determinism.model.base import FORMAT, Frozen
 from ci_determinism.model.errors import EXIT_DIFFERENT, EXIT_INTERRUPTED, EXIT_NOT_JUDGED
@@ -15,6 +16,11 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 # A number, a fingerprint, or None where that side has no value.
 Shown = float | str | None
+
+
+# Results come from a pull request's code, so their size is bounded.
+MAX_TESTS = 50_000
+_Small = Annotated[int, Field(ge=1, le=MAX_TESTS)]
 
 
 def overall(verdicts: Iterable[Verdict]) -> Verdict:
@@ -43,6 +49,39 @@ class Curve(Frozen):
     other: tuple[float | None, ...]
     relative: tuple[float, ...]
 
+    # A result may come from anywhere, and a value that cannot be drawn must not cost the report.
+    @field_validator("reference", "other")
+    @classmethod
+    def _finite_or_absent(cls, values: tuple[float | None, ...]) -> tuple[float | None, ...]:
+        return tuple(value if value is not None and math.isfinite(value) else None for value in values)
+
+    @field_validator("relative")
+    @classmethod
+    def _at_most_opposite_signs(cls, values: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(value if 0 <= value <= 2 else 2.0 for value in values)
+
+
+# What a column of a StepMap says of one signal. The last one that any of its steps or ranks shows wins.
+UNRECORDED, SAME, TOLERATED, ONE_SIDED, DIFFERENT = CELLS = (".", "=", "~", "?", "x")
+
+
+class SignalRow(Frozen):
+    """`cells` has one of CELLS for each column, and `first` is the exact step at which the signal parts."""
+
+    signal: str
+    gates: bool
+    first: int | None
+    cells: str
+
+
+class StepMap(Frozen):
+    """Steps by signals. A column runs from its entry in `starts` to just before the next, or to `last`."""
+
+    starts: tuple[int, ...]
+    last: int
+    rows: tuple[SignalRow, ...]
+    left_out: int = 0
+
 
 class Comparison(Frozen):
     equal: bool
@@ -61,6 +100,8 @@ class Comparison(Frozen):
     first_number: Difference | None = None
     evidence: tuple[Difference, ...] = ()
     curve: Curve | None = None
+    # Only where something differs, gating or not.
+    step_map: StepMap | None = None
 
 
 class EnvironmentChange(Frozen):
@@ -112,13 +153,13 @@ class Origin(Frozen):
     config: str | None = None
     goldens: str | None = None
     refresh_label: str | None = None
-    shard: tuple[int, int] | None = None
+    shard: tuple[_Small, _Small] | None = None
 
 
 class Result(Frozen):
     format: int = FORMAT
     verdict: Verdict
-    tests: tuple[TestResult, ...]
+    tests: tuple[TestResult, ...] = Field(max_length=MAX_TESTS)
     origin: Origin = Field(default_factory=Origin)
     interrupted: bool = False
     problems: tuple[str, ...] = ()
@@ -143,4 +184,5 @@ class Refresh(Frozen):
 
     commit: str | None = None
     refusal: str | None = None
+    withdrawn: bool = False
     updated: tuple[TestResult, ...] = ()

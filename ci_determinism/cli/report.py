@@ -1,0 +1,44 @@
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from ci_determinism import files
+from ci_determinism.cli import common
+from ci_determinism.flows import output
+from ci_determinism.model.errors import InputError
+from ci_determinism.model.result import Result
+from ci_determinism.report import html, junit, markdown
+
+_RENDERERS: dict[str, Callable[[Result], str]] = {
+    "markdown": markdown.render,
+    "html": html.render,
+    "junit": junit.render,
+}
+_FORMAT_OF_SUFFIX = {".html": "html", ".htm": "html", ".xml": "junit"}
+
+
+@click.command("report")
+@common.outputs_argument
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(list(_RENDERERS)),
+    help="[default: html for an --output in .html, junit for one in .xml, otherwise markdown]",
+)
+@click.option("-o", "--output", "file", type=common.PATH, metavar="FILE", help="Write here, not to standard output.")
+def command(folders: tuple[Path, ...], kind: str | None, file: Path | None) -> int:
+    """Render results as Markdown, one HTML page or JUnit XML.
+
+    Several output folders make one report. Exits with 0 when the report is written, whatever it says.
+    """
+    if file and file.exists() and not file.is_file():
+        raise InputError(f"Cannot write {file}: it is not a regular file. Leave out --output for standard output.")
+    kind = kind or _FORMAT_OF_SUFFIX.get(file.suffix.lower() if file else "", "markdown")
+    # Bytes, because the page and the XML declare UTF-8 whatever the locale is.
+    content = _RENDERERS[kind](output.merged(common.read_outputs(folders))).encode()
+    if file:
+        files.write_atomically(file.resolve() if file.is_file() else file, content)
+    else:
+        click.echo(content, nl=False)
+    return 0

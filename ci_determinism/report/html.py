@@ -1,0 +1,54 @@
+"""One HTML page that needs no script, no network and no other file."""
+
+import collections
+import functools
+import re
+
+import jinja2
+from markupsafe import Markup
+
+from ci_determinism.model import phrases
+from ci_determinism.model.result import VERDICTS, Comparison, Result, TestResult
+from ci_determinism.report import escaping, figure, wording
+
+_MOST_UNFOLDED = 3
+
+
+def render(result: Result) -> str:
+    tests = sorted(result.tests, key=lambda test: VERDICTS.index(test.verdict))
+    failed = sum(test.failed for test in tests)
+    page = _template().render(
+        result=result,
+        tests=tests,
+        tally=collections.Counter(test.verdict for test in tests),
+        unfolded=failed if 0 < failed <= _MOST_UNFOLDED else 1 if failed or len(tests) == 1 else 0,
+        commit=result.origin.head or result.origin.commit,
+    )
+    return escaping.printable(page)
+
+
+def _drawn(test: TestResult) -> list[tuple[str, Comparison]]:
+    """The comparison that decided, and the other one if anything differs in it."""
+    deciding = wording.deciding_comparison(test)
+    both = (("Against the golden", test.golden), ("Run to run", test.repeat))
+    return [(title, each) for title, each in both if each and (each is deciding or each.max_rel or each.first)]
+
+
+def _prose(text: str) -> Markup:
+    """One of our sentences, in which backticks mark code and all else may be a user's."""
+    parts = enumerate(re.split(r"(?<!`)`([^`]+)`(?!`)", text))
+    return Markup().join(Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in parts)
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("ci_determinism.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(prose=_prose)
+    environment.globals.update(wording=wording, phrases=phrases, figure_of=figure.of, drawn=_drawn)
+    return environment.get_template("page.html.j2")

@@ -1,0 +1,89 @@
+"""JUnit XML: a suite for each platform, and a case for each test on it."""
+
+import re
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from ci_determinism.model.result import VERDICTS, Result, TestResult
+from ci_determinism.report import escaping, wording
+
+_TOOL = "ci-determinism"
+_OUTCOMES = {"pass": None, "skipped": "skipped", "nondeterministic": "failure", "drift": "failure"}
+_COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def render(result: Result) -> str:
+    root = Element("testsuites", name=_TOOL)
+    for platform, tests in _by_platform(result).items():
+        suite = _add(root, "testsuite", name=platform)
+        for test in tests:
+            _add_case(suite, test)
+    if problems := _problems(result):
+        suite = _add(root, "testsuite", name=_TOOL)
+        for number, problem in enumerate(problems, start=1):
+            case = _add(suite, "testcase", name=f"problem {number}", classname=_TOOL, time="0.000")
+            _add(case, "error", problem, type="error", message=problem)
+    for group in (*root, root):
+        for attribute, tag in _COUNTS.items():
+            group.set(attribute, str(len(group.findall(f".//{tag}"))))
+        group.set("time", f"{sum(float(case.attrib['time']) for case in group.iter('testcase')):.3f}")
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
+
+
+def _by_platform(result: Result) -> dict[str, list[TestResult]]:
+    """Of two legs that ran a test on one platform the worse counts, since readers drop cases of equal names."""
+    suites: dict[str, dict[str, TestResult]] = {}
+    for test in result.tests:
+        suite = suites.setdefault(test.platform or "unknown-platform", {})
+        suite[test.name] = min(suite.get(test.name, test), test, key=lambda each: VERDICTS.index(each.verdict))
+    return {platform: list(suite.values()) for platform, suite in suites.items()}
+
+
+def _problems(result: Result) -> list[str]:
+    """A file without a failed case reads as a pass, so whatever else fails the run needs a case too."""
+    problems = [*result.problems, *(["The run was interrupted."] if result.interrupted else [])]
+    if not problems and all(test.verdict == "skipped" for test in result.tests):
+        return ["Every test was skipped." if result.tests else "No test was run."]
+    return problems
+
+
+def _add_case(suite: Element, test: TestResult) -> None:
+    seconds = sum(run.seconds for run in test.runs if 0 <= run.seconds < 1e9)
+    case = _add(suite, "testcase", name=test.name, classname=suite.attrib["name"], time=f"{seconds:.3f}")
+    outcome = _OUTCOMES.get(test.verdict, "error")
+    if outcome is None:
+        _add(case, "system-out", _details(test))
+    elif outcome == "skipped":
+        _add(case, outcome, message=test.message)
+    else:
+        _add(case, outcome, _details(test), type=test.verdict, message=test.message)
+
+
+def _details(test: TestResult) -> str:
+    lines = [f"{test.name} {wording.finding(test)}.", *filter(None, (test.message, test.lead, *test.notes))]
+    if test.applied:
+        lines.append(f"Set for this test: {', '.join(test.applied)}")
+    if test.environment:
+        lines.append("The environment changed since the golden:")
+        for change in test.environment:
+            lines.append(f"  {change.name}: {wording.setting(change.golden)} -> {wording.setting(change.now)}")
+    if test.failed:
+        if action := wording.next_action(test, "run `ci-determinism accept` and commit the goldens"):
+            lines.append(f"Next: {action}")
+        if test.reproduce:
+            lines.append(f"Reproduce: {test.reproduce}")
+    if test.log_tail:
+        lines += ["The end of the log:", test.log_tail]
+    return "\n".join(lines)
+
+
+def _add(parent: Element, tag: str, text: str = "", /, **attributes: str) -> Element:
+    element = ElementTree.SubElement(parent, tag, {name: _legal(value) for name, value in attributes.items()})
+    element.text = _legal(text)
+    return element
+
+
+def _legal(text: str) -> str:
+    """ElementTree escapes markup, but writes the characters that XML forbids as they are."""
+    return re.sub("[\ufffe\uffff]", "\ufffd", escaping.printable(text))
