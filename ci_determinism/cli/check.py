@@ -4,9 +4,8 @@ from typing import Any
 
 import click
 
-from ci_determinism.cli import common
+from ci_determinism.cli import common, given_command
 from ci_determinism.config import load
-from ci_determinism.model.errors import InputError
 from ci_determinism.model.settings import Plan, Test, TestSettings
 
 
@@ -24,28 +23,16 @@ from ci_determinism.model.settings import Plan, Test, TestSettings
 @click.option("--explain/--no-explain", default=None, help="Say where the evidence points.  [default: on]")
 @common.out_option
 @common.json_option
-@click.argument("words", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
+@given_command.argument
 def command(words: tuple[str, ...], out: Path, as_json: bool, **options: Any) -> int:
     """Does this training repeat? Needs no configuration and no golden.
 
     \b
     Example: ci-determinism check --stop-after 20 -- python train.py --output-dir {out}
     """
-    try:
-        "".join(words).encode()
-    except UnicodeEncodeError as error:
-        raise InputError("The command is not valid UTF-8.") from error
-    settings = load.from_options(TestSettings, {**options, "run": _runnable(words), "golden": "none"})
+    settings = load.from_options(TestSettings, {**options, "run": given_command.runnable(words), "golden": "none"})
     reproduce = shlex.join(["ci-determinism", "check", *_flags(options), "--", *words])
     return common.run_plan(Plan((Test("check", settings, Path.cwd(), Path.cwd(), reproduce),)), out, as_json).exit_code
-
-
-def _runnable(words: tuple[str, ...]) -> str | tuple[str, ...]:
-    """One quoted argument is a shell command, and leading assignments mean what they do in a shell."""
-    if len(words) == 1 and " " in words[0] and not Path(words[0]).is_file():
-        return words[0]
-    name, assigns, _ = words[0].partition("=")
-    return ("env", *words) if assigns and name.isidentifier() else words
 
 
 def _flags(options: dict[str, Any]) -> list[str]:

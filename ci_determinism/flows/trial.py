@@ -1,13 +1,13 @@
 """One test, from its settings to its result."""
 
 import dataclasses
-import os
 import threading
 from pathlib import Path
 from typing import Any
 
-from ci_determinism.execute import gpus, host, local, logs
+from ci_determinism.execute import gpus, host, local
 from ci_determinism.flows.output import Writer
+from ci_determinism.flows.watching import Watcher
 from ci_determinism.goldens import store
 from ci_determinism.judge import platforms, soundness, verdict
 from ci_determinism.model import phrases
@@ -20,11 +20,6 @@ from ci_determinism.model.trace import Trace
 from ci_determinism.traces import run_trace
 from ci_determinism.traces.live import LiveCount
 from ci_determinism.traces.reported import Reported
-
-# After `stop_after`, a trainer gets this long to run its own clean-up.
-_CLEAN_UP_SECONDS = 15.0
-# A program without the probe is ended from outside; its slower ranks get this long to write the last step.
-_CATCH_UP_SECONDS = 0.5
 
 
 def unjudged(test: Test, outcome: Verdict, message: str, **fields: Any) -> TestResult:
@@ -48,7 +43,7 @@ class Trial:
         self._traces: list[Trace] = []
         self._runs: list[RunSummary] = []
         self._applied: dict[str, None] = {}
-        self._log_tail = ""
+        self._watcher = Watcher(test.settings, progress)
 
     def result(self) -> TestResult:
         if self._settings.skip:
@@ -57,7 +52,7 @@ class Trial:
             with local.executor(self._test, self._interrupted) as executor:
                 return self._run_and_judge(executor)
         except CannotJudge as error:
-            return self._result("error", str(error), log_tail=self._log_tail)
+            return self._result("error", str(error), log_tail=self._watcher.log_tail)
 
     def _run_and_judge(self, executor: local.Executor) -> TestResult:
         settings = self._settings
@@ -107,7 +102,7 @@ class Trial:
         try:
             finished = executor.set_up(setup, files)
         finally:
-            self._finish(files.log, "ended")
+            self._watcher.finish(files.log, "ended")
         soundness.check_ending(finished, "Setup", self._settings)
 
     def _run(self, executor: local.Executor) -> str:
@@ -121,28 +116,15 @@ class Trial:
         self._progress.run_started(label, expected)
         summary = "failed"
         try:
-            finished = executor.run(files, lambda: self._watch(live))
+            finished = executor.run(files, lambda: self._watcher.watch(live))
             self._applied |= dict.fromkeys(finished.applied)
             self._runs.append(RunSummary(log=log, seconds=round(finished.seconds, 2)))
             trace = self._read(finished, reported, label)
             summary = f"{phrases.count(len(trace.steps()), 'step')} in {finished.seconds:.1f} s"
         finally:
-            self._finish(files.log, summary)
+            self._watcher.finish(files.log, summary)
         executor.discard(files)
         return self._admit(trace, finished, label)
-
-    def _watch(self, live: LiveCount) -> float | None:
-        steps, stop_after = live.update(), self._settings.stop_after
-        self._progress.run_advanced(steps)
-        if stop_after is None:
-            return None
-        if live.probed:
-            return _CLEAN_UP_SECONDS if live.all_ranks_stopped() else None
-        return _CATCH_UP_SECONDS if steps > stop_after else None
-
-    def _finish(self, log: Path, summary: str) -> None:
-        self._log_tail = logs.tail(log, os.environ | self._settings.env) if log.exists() else ""
-        self._progress.run_finished(summary, self._log_tail)
 
     def _read(self, finished: FinishedRun, reported: Reported, label: str) -> Trace:
         soundness.check_ending(finished, label, self._settings)

@@ -1,5 +1,6 @@
 """The goldens folder."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -12,13 +13,24 @@ from ci_determinism.model.names import golden_path
 
 def load(folder: Path, test: str, platform: str) -> Golden | None:
     path = folder / golden_path(test, platform)
-    if not os.path.lexists(path):
-        return None
+    return read(path) if os.path.lexists(path) else None
+
+
+def read(path: Path) -> Golden:
     label = f"The golden {files.shown(path)}"
     golden = format.loads(files.read_bytes(path, format.MAX_BYTES), label)
-    if golden.platform != platform:
+    if golden.platform != path.stem:
         raise InputError(f"{label} holds the values of another platform, {golden.platform}.")
     return golden
+
+
+def tests(folder: Path) -> list[str]:
+    try:
+        return sorted(path.name for path in folder.iterdir() if os.path.isdir(path))
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise InputError(f"Cannot read the goldens folder {files.shown(folder)}: {error.strerror}.") from error
 
 
 def platforms(folder: Path, test: str) -> list[str]:
@@ -31,3 +43,12 @@ def save(path: Path, content: bytes) -> bool:
         return False
     files.write_atomically(path, content)
     return True
+
+
+def delete(path: Path) -> None:
+    try:
+        path.unlink()
+    except OSError as error:
+        raise InputError(f"Cannot delete {files.shown(path)}: {error.strerror}.") from error
+    with contextlib.suppress(OSError):  # the folder stays while it holds anything
+        path.parent.rmdir()

@@ -28,11 +28,19 @@ _OneOrSeveral = BeforeValidator(lambda value: [value] if isinstance(value, str) 
 
 
 class Metrics(Strict):
-    source: Literal["tensorboard", "csv", "jsonl", "trainer-state", "log"] = Field(alias="from")
-    path: str | None = Field(None, min_length=1)
-    names: Annotated[tuple[str, ...], _OneOrSeveral] = ()
-    preset: Preset | None = None
-    pattern: Annotated[tuple[Annotated[str, AfterValidator(check_pattern)], ...], _OneOrSeveral] = ()
+    source: Literal["tensorboard", "csv", "jsonl", "trainer-state", "log"] = Field(
+        alias="from", description="The kind of file."
+    )
+    path: str | None = Field(
+        None, min_length=1, description="A file, folder or glob. By default {out}, or for a log the run's output."
+    )
+    names: Annotated[tuple[str, ...], _OneOrSeveral] = Field(
+        default=(), description="Names or globs. By default, losses and gradient norms."
+    )
+    preset: Preset | None = Field(default=None, description="A log's format. By default it is detected.")
+    pattern: Annotated[tuple[Annotated[str, AfterValidator(check_pattern)], ...], _OneOrSeveral] = Field(
+        default=(), description="Regular expressions for a log, with the group step and a named group for each metric."
+    )
 
     @model_validator(mode="before")
     @classmethod

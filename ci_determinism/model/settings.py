@@ -63,8 +63,8 @@ _Count = Annotated[int, Field(ge=1)]
 
 
 class Tolerance(Strict):
-    rtol: _Bound = 0
-    atol: _Bound = 0
+    rtol: _Bound = Field(default=0, description="The allowed difference, relative to the reference value.")
+    atol: _Bound = Field(default=0, description="The allowed absolute difference.")
 
     @property
     def exact(self) -> bool:
@@ -75,38 +75,63 @@ _Tolerance = Annotated[Tolerance, BeforeValidator(lambda value: {} if value == "
 
 
 class Tolerances(Strict):
-    repeat: _Tolerance = Field(default_factory=Tolerance)
-    golden: _Tolerance = Field(default_factory=Tolerance)
+    repeat: _Tolerance = Field(
+        default_factory=Tolerance, description="Between the runs. With one, fingerprints only inform."
+    )
+    golden: _Tolerance = Field(default_factory=Tolerance, description="Between a run and its golden.")
 
 
 class Options(Strict):
     """The keys of `defaults`, and of a test."""
 
-    run: Command | None = None
-    cwd: str = "."
-    env: dict[Annotated[str, AfterValidator(_variable_name)], str] = Field(default_factory=dict)
-    setup: Command | None = None
-    tags: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
-    skip: Annotated[str | None, BeforeValidator(_reason)] = None
-    timeout: Annotated[Annotated[float, Field(gt=0, allow_inf_nan=False)] | None, BeforeValidator(_duration)] = None
-    gpus: Annotated[int, Field(ge=0)] | None = None
-    runs: _Count = 2
-    repeat: Literal["always", "on-mismatch"] = "always"
-    stop_after: _Count | None = None
-    steps: _Count | None = None
-    deterministic: bool = False
-    seed: Annotated[Annotated[int, Field(ge=0, lt=2**32)] | None, BeforeValidator(_off_is_unset)] = None
-    cache: Literal["cold-warm", "cold", "inherit"] = "cold-warm"
-    signals: Annotated[Annotated[tuple[Signal, ...], Field(min_length=1)] | None, BeforeValidator(_as_list)] = None
-    metrics: Metrics | None = None
-    probe: bool = True
-    tolerance: Annotated[Tolerances, BeforeValidator(lambda value: {} if value == "exact" else value)] = Field(
-        default_factory=Tolerances
+    run: Command | None = Field(
+        default=None,
+        description="A shell command or a list of arguments. {out} is a new empty folder, and {port} a free port.",
     )
-    golden: Literal["stored", "none"] = "stored"
-    platform: Name | None = None
-    explain: bool = True
-    experiments: str | None = None
+    cwd: str = Field(default=".", description="The working folder, relative to this file.")
+    env: dict[Annotated[str, AfterValidator(_variable_name)], str] = Field(
+        default_factory=dict, description="Variables added to the job's."
+    )
+    setup: Command | None = Field(default=None, description="A command that runs once, before the runs.")
+    tags: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = Field(
+        default=(), description="For selecting tests with --tag."
+    )
+    skip: Annotated[str | None, BeforeValidator(_reason)] = Field(
+        default=None, description="The reason to skip the test."
+    )
+    timeout: Annotated[Annotated[float, Field(gt=0, allow_inf_nan=False)] | None, BeforeValidator(_duration)] = Field(
+        default=None, description="The limit for each run and for setup, such as 90s, 10m or 1h30m."
+    )
+    gpus: Annotated[int, Field(ge=0)] | None = Field(
+        default=None, description="Show the test exactly this many GPUs. 0 hides them all."
+    )
+    runs: _Count = Field(default=2, description="How many runs to compare.")
+    repeat: Literal["always", "on-mismatch"] = Field(
+        default="always", description="on-mismatch runs again only when the first run misses its golden."
+    )
+    stop_after: _Count | None = Field(default=None, description="Stop each run cleanly after this many steps.")
+    steps: _Count | None = Field(default=None, description="The number of steps to expect.")
+    deterministic: bool = Field(default=False, description="Set the known determinism switches.")
+    seed: Annotated[Annotated[int, Field(ge=0, lt=2**32)] | None, BeforeValidator(_off_is_unset)] = Field(
+        default=None, description="Seed Python's, NumPy's and torch's global generators."
+    )
+    cache: Literal["cold-warm", "cold", "inherit"] = Field(
+        default="cold-warm", description="Compiler caches: empty for run 1 only, empty for each run, or the machine's."
+    )
+    signals: Annotated[Annotated[tuple[Signal, ...], Field(min_length=1)] | None, BeforeValidator(_as_list)] = Field(
+        default=None, description="What must repeat. By default, all that is recorded."
+    )
+    metrics: Metrics | None = Field(default=None, description="Where the run reports values of its own.")
+    probe: bool = Field(default=True, description="Record from within PyTorch.")
+    tolerance: Annotated[Tolerances, BeforeValidator(lambda value: {} if value == "exact" else value)] = Field(
+        default_factory=Tolerances, description="How far values may differ. By default, not at all."
+    )
+    golden: Literal["stored", "none"] = Field(default="stored", description="none only checks the repeat.")
+    platform: Name | None = Field(default=None, description="Overrides the detected platform's name.")
+    explain: bool = Field(default=True, description="Say where the evidence points.")
+    experiments: str | None = Field(
+        default=None, description="A file of name,args lines. Each becomes a test, with {args} in run."
+    )
 
 
 class TestSettings(Options):

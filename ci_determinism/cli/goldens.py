@@ -1,0 +1,36 @@
+import dataclasses
+import json
+from pathlib import Path
+
+import click
+
+from ci_determinism import files
+from ci_determinism.cli import common
+from ci_determinism.config import load
+from ci_determinism.flows import inventory
+from ci_determinism.report import inventory as report
+from ci_determinism.report.console import Printer
+
+
+@click.command("goldens")
+@click.option("--prune", is_flag=True, help="Delete the goldens that no test uses.")
+@common.config_option
+@common.json_option
+def command(prune: bool, config: Path | None, as_json: bool) -> int:
+    """List the goldens by test and platform: stored, missing, damaged or orphaned."""
+    entries = inventory.take(load.load(config or load.DEFAULT_PATH))
+    printer = Printer(stderr=as_json)
+    report.show(printer, entries)
+    deleted = []
+    if prune:
+        for path in inventory.prune(entries):
+            deleted.append(files.shown(path))
+            printer.line(f"Deleted {deleted[-1]}")
+        if not deleted:
+            printer.line("Nothing was deleted.")
+    else:
+        report.show_prunable(printer, entries)
+    if as_json:
+        listed = [dataclasses.asdict(each) | {"path": each.path and files.shown(each.path)} for each in entries]
+        click.echo(json.dumps({"goldens": listed, "deleted": deleted}))
+    return 0

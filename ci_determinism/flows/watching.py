@@ -1,0 +1,34 @@
+"""Follows a test's runs: shows their progress, and says when one has made enough steps."""
+
+import os
+from pathlib import Path
+
+from ci_determinism.execute import logs
+from ci_determinism.model.run import Progress
+from ci_determinism.model.settings import TestSettings
+from ci_determinism.traces.live import LiveCount
+
+# After `stop_after`, a trainer gets this long to run its own clean-up.
+_CLEAN_UP_SECONDS = 15.0
+# A program without the probe is ended from outside; its slower ranks get this long to write the last step.
+_CATCH_UP_SECONDS = 0.5
+
+
+class Watcher:
+    def __init__(self, settings: TestSettings, progress: Progress) -> None:
+        self._settings = settings
+        self._progress = progress
+        self.log_tail = ""
+
+    def watch(self, live: LiveCount) -> float | None:
+        steps, stop_after = live.update(), self._settings.stop_after
+        self._progress.run_advanced(steps)
+        if stop_after is None:
+            return None
+        if live.probed:
+            return _CLEAN_UP_SECONDS if live.all_ranks_stopped() else None
+        return _CATCH_UP_SECONDS if steps > stop_after else None
+
+    def finish(self, log: Path, summary: str) -> None:
+        self.log_tail = logs.tail(log, os.environ | self._settings.env) if log.exists() else ""
+        self._progress.run_finished(summary, self.log_tail)

@@ -1,0 +1,33 @@
+"""What `init` learns from its run, and what it writes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ci_determinism.model.metrics import Metrics
+
+LOCAL_ACTION = "./"
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`metrics` is the key that the test needs, and `optional_metrics` one that would add to the probe."""
+
+    sources: tuple[str, ...]
+    names: tuple[str, ...]
+    steps: int
+    seconds: float
+    platform: str
+    metrics: Metrics | None
+    optional_metrics: Metrics | None
+    stray_checkpoints: tuple[str, ...]
+    stray_metrics: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Targets:
+    """`workflows` are the files to write, with their texts, and `kept` those that were there already."""
+
+    config: Path
+    workflows: dict[Path, str]
+    kept: tuple[Path, ...]
+    in_repository: bool

@@ -1,0 +1,142 @@
+"""Finds where a run that has no `metrics` key reported its values, and the key that would read them."""
+
+import dataclasses
+import fnmatch
+import glob
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ci_determinism.model import metric_names
+from ci_determinism.model.errors import InputError
+from ci_determinism.model.metrics import Metrics
+from ci_determinism.model.run import RunFiles
+from ci_determinism.model.settings import Test
+from ci_determinism.model.trace import Trace
+from ci_determinism.traces import selection, sources
+from ci_determinism.traces.new_files import NewFiles
+from ci_determinism.traces.reported import USE_OUT, Reported
+
+_READ_TOGETHER = ("tensorboard", "trainer-state")
+_MOST_FILES_TRIED = 20
+_NUMBERED = re.compile(r"\d(?:.*\d)?")
+
+
+@dataclass(frozen=True)
+class Found:
+    metrics: Metrics
+    description: str
+    trace: Trace
+    paths: list[Path]
+
+
+@dataclass(frozen=True)
+class _Place:
+    """`path` is the key's value, and `paths` are the files of this run that it would select."""
+
+    kind: str
+    path: str | None
+    paths: list[Path]
+    label: str
+
+
+class Discovery(Reported):
+    """Reads the best source that it can find. Made before the run starts."""
+
+    def __init__(self, test: Test, files: RunFiles) -> None:
+        super().__init__(test, files)
+        self._test = test
+        self._run = files
+        self.new_files = NewFiles(test.folder, files.folder.parent)
+
+    def read(self, *, stopped: bool, limit: int | None = None) -> Trace | None:
+        if trace := super().read(stopped=stopped, limit=limit):
+            return trace
+        best, _ = self.search(stopped=stopped)
+        return best.trace if best else None
+
+    def search(self, *, stopped: bool) -> tuple[Found | None, list[str]]:
+        """The best source, or else why each file would not do. One with a loss is better than any without."""
+        without_loss, reasons = None, []
+        for place in self._places():
+            try:
+                found = self._try(place, stopped)
+            except InputError as error:
+                # Most logs hold no metrics, which is no fault of theirs.
+                if place.kind != "log" or "no line fits" not in str(error):
+                    reasons.append(str(error))
+                continue
+            if not found.metrics.names:
+                return found, []
+            without_loss = without_loss or found
+        return without_loss, list(dict.fromkeys(reasons))
+
+    def _try(self, place: _Place, stopped: bool) -> Found:
+        if any(map(self.new_files.was_appended_to, place.paths)):
+            raise InputError(f"{place.label} still begins with what an earlier run wrote. {USE_OUT}")
+        source = sources.read_as(place.kind, place.paths, place.label)
+        source = dataclasses.replace(
+            source, problems=tuple(each for each in source.problems if not (stopped and each.cut))
+        )
+        present = selection.names_in(source)
+        has_defaults = source.deliberate or any(map(metric_names.is_default, present))
+        names = [] if has_defaults else [name for name in present if not metric_names.measures_the_machine(name)]
+        metrics = Metrics.model_validate(
+            {"from": place.kind, "path": place.path, "names": names, "preset": source.preset}
+        )
+        where = "the output" if place.paths == [self._run.log] else place.label
+        return Found(metrics, f"{where} ({source.description})", selection.sound(source, names).trace, place.paths)
+
+    def _places(self) -> Iterator[_Place]:
+        """Best first: files hold more digits than logs do, and `{out}` never holds an earlier run's values."""
+        out, folder = self._run.out, self._test.folder
+        prefix = os.path.relpath(folder, self._test.root)
+        roots = (
+            ("{out}", out, sorted(each for kind in sources.FILE_PATTERNS for each in sources.find(out, kind))),
+            (glob.escape(prefix), folder, self.new_files.written()),
+        )
+        for kind in sources.FILE_PATTERNS:
+            if kind != "log":
+                yield from _files_of_kind(kind, *roots[0])
+        for kind in sources.FILE_PATTERNS:
+            if kind != "log":
+                yield from _files_of_kind(kind, *roots[1])
+        yield _Place("log", None, [self._run.log], "The output")
+        for root in roots:
+            yield from _files_of_kind("log", *root)
+
+
+def _files_of_kind(kind: str, prefix: str, folder: Path, written: list[Path]) -> Iterator[_Place]:
+    files = [each.relative_to(folder) for each in written if fnmatch.fnmatch(each.name, sources.FILE_PATTERNS[kind])]
+    files.sort(key=lambda each: each.stem != "metrics")
+    if files and prefix == "{out}" and kind != "log" and (len(files) == 1 or kind in _READ_TOGETHER):
+        yield _Place(kind, None, [folder / each for each in files], "`{out}`")
+    patterns = (pattern for each in files[:_MOST_FILES_TRIED] for pattern in _patterns(each, kind))
+    for pattern in dict.fromkeys(patterns):
+        matches = [
+            folder / each for each in files if len(each.parts) == len(pattern.parts) and each.match(str(pattern))
+        ]
+        path = (prefix / pattern).as_posix()
+        if matches:
+            yield _Place(kind, path, matches, f"`{path}`")
+
+
+def _patterns(file: Path, kind: str) -> Iterator[Path]:
+    """The next run's `version_1` or time stamp must match too. The exact folders come last, to tell files apart."""
+    folders = [glob.escape(part) for part in file.parent.parts]
+    general = [_any_number(part) for part in folders]
+    if kind == "tensorboard":
+        # Such a folder is often named for the month and the host as well.
+        yield Path(*("*" if "*" in part else part for part in general), sources.FILE_PATTERNS[kind])
+        yield Path(*folders, sources.FILE_PATTERNS[kind])
+        return
+    name = glob.escape(file.name)
+    yield Path(*general, _any_number(name))
+    yield Path(*general, name)
+    yield Path(*folders, name)
+
+
+def _any_number(part: str) -> str:
+    return _NUMBERED.sub("*", part)

@@ -1,0 +1,85 @@
+"""`goldens`, and what --prune must leave alone."""
+
+import shutil
+
+from ci_determinism.goldens import format
+from ci_determinism.model.golden import Golden
+from ci_determinism.model.trace import Key, Series, Trace
+
+RUN = {"run": "true"}
+LOSS = Key("metric", "loss")
+
+
+def store(project, test, platform="cpu-a", folder="goldens"):
+    golden = Golden(test, platform, Trace({LOSS: Series(LOSS, [(1, 0.5), (2, 0.25)])}))
+    return project.write(f"{folder}/{test}/{platform}.json", format.dumps(golden).decode())
+
+
+def test_tests_by_platforms(project):
+    project.configure(
+        {
+            "both": RUN,
+            "broken": RUN,
+            "on-gpu": {**RUN, "gpus": 1},
+            "pinned": {**RUN, "platform": "any"},
+            "repeat-only": {**RUN, "golden": "none"},
+        }
+    )
+    store(project, "both"), store(project, "both", "cuda-b"), store(project, "repeat-only")
+    store(project, "gone", "cpu-old")
+    project.write("goldens/broken/cpu-a.json", "{")
+    before = project.goldens()
+    done = project.cli("goldens", "--json")
+    assert [(each["test"], each["platform"], each["state"], each["steps"]) for each in done.json["goldens"]] == [
+        ("both", "cpu-a", "stored", 2),
+        ("both", "cuda-b", "stored", 2),
+        ("broken", "cpu-a", "damaged", None),
+        ("broken", "cuda-b", "missing", None),
+        ("on-gpu", "cuda-b", "missing", None),
+        ("pinned", "any", "missing", None),
+        ("gone", "cpu-old", "orphaned", 2),
+        ("repeat-only", "cpu-a", "orphaned", 2),
+    ]
+    assert "2 stored, 3 missing, 1 damaged, 2 orphaned." in done.stderr
+    assert (done.code, project.goldens()) == (0, before)
+
+
+def test_a_new_project_lacks_its_goldens(project):
+    project.configure()
+    assert "(any platform)  missing" in project.cli("goldens", "--prune").stdout
+
+
+def test_prune_deletes_only_our_own_unused_goldens(project):
+    project.configure(
+        {
+            "live": RUN,
+            "renamed": RUN,
+            "none": {**RUN, "golden": "none"},
+            "skipped": {**RUN, "golden": "none", "skip": "x"},
+        }
+    )
+    project.write("nightly.yml", "tests: {nightly: {run: x}}")
+    goldens = project.folder / "goldens"
+    for test in ("live", "none", "skipped", "gone", "nightly", "old-name"):
+        store(project, test)
+    project.write("goldens/gone/notes.json", "{}")
+    project.write("goldens/gone/README", "")
+    shutil.copytree(goldens / "live", goldens / "backup")
+    (goldens / "renamed").symlink_to("old-name")
+    outside = store(project, "linked", folder="elsewhere"), store(project, "gone", "cpu-b", folder="elsewhere")
+    (goldens / "linked").symlink_to(outside[0].parent)
+    (goldens / "gone/cpu-b.json").symlink_to(outside[1])
+    before = project.goldens()
+    done = project.cli("goldens", "--prune", "--json")
+    assert done.json["deleted"] == ["goldens/gone/cpu-a.json", "goldens/none/cpu-a.json"]
+    assert "Deleted goldens/gone/cpu-a.json" in done.stderr
+    assert before.keys() - project.goldens().keys() == {"gone/cpu-a.json", "none/cpu-a.json"}
+    assert all(path.exists() for path in outside) and not (goldens / "none").exists()
+
+
+def test_prune_does_not_follow_a_linked_goldens_folder(project):
+    project.configure()
+    golden = store(project, "gone", folder="shared")
+    (project.folder / "goldens").symlink_to("shared")
+    assert "symbolic link" in project.cli("goldens", "--prune").stdout
+    assert golden.exists()
