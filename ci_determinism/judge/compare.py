@@ -41,6 +41,8 @@ def compare(
     max_rel = max(finding.max_rel for finding in findings)
     informing = _informing(reference, other, set(keys))
     evidence = _evidence(informing)
+    # Generators that nobody seeds differ in nearly every healthy test, which is not worth a map.
+    moved = first or max_rel or any(not each.signal.startswith("rng.") for each in evidence)
     return Comparison(
         equal=first is None,
         steps=len(reference.steps() & other.steps()),
@@ -58,7 +60,7 @@ def compare(
         atol=tolerance.atol,
         evidence=evidence,
         curve=thinning.curve(*pairs[drawn.key]) if drawn else None,
-        step_map=thinning.step_map(_signals(pairs, informing), tolerance) if first or evidence or max_rel else None,
+        step_map=thinning.step_map(_signals(pairs, informing), tolerance) if moved else None,
     )
 
 

@@ -100,7 +100,7 @@ class Comparison(Frozen):
     first_number: Difference | None = None
     evidence: tuple[Difference, ...] = ()
     curve: Curve | None = None
-    # Only where something differs, gating or not.
+    # Only where something other than a generator differs, gating or not.
     step_map: StepMap | None = None
 
 

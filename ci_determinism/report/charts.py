@@ -13,6 +13,8 @@ from ci_determinism.report.points import Point
 # GitHub draws each chart in a frame of its own, and a page of hundreds would crawl.
 _MOST_TESTS = 12
 _MOST_POINTS = 100
+# Mermaid counts along the axis in floats, which must be able to tell two steps apart.
+_FARTHEST_STEP = 10**14
 # Mermaid's own first colour is nearly invisible on white. These show on light and dark pages.
 _BLUE, _ORANGE, _PURPLE = "#2f81f7", "#e8710a", "#a371f7"
 _HEADING = "### Curves\n\n"
@@ -37,7 +39,8 @@ def mermaid(result: Result, limit: int) -> str:
 
 def _on_both_sides(comparison: Comparison) -> list[Point]:
     """Mermaid knows no gaps, and would stretch the shorter side over the whole axis."""
-    return [point for point in points.of(comparison.curve) if None not in (point.reference, point.other)]
+    near = (point for point in points.of(comparison.curve) if abs(point.step) < _FARTHEST_STEP)
+    return [point for point in near if None not in (point.reference, point.other)]
 
 
 def _section(test: TestResult, comparison: Comparison, shared: list[Point]) -> str:
@@ -65,7 +68,7 @@ def _values_chart(name: str, shared: list[Point]) -> str:
     # Mermaid has no dependable escape, so only a plain name enters a chart.
     label = name if re.fullmatch(r"[A-Za-z0-9_/.-]{1,30}", name) else "value"
     label += f" / 1e{exponent}" if exponent else ""
-    return _chart(shared, label, (low - margin, high + margin), lines, f"{_BLUE}, {_ORANGE}", height=280)
+    return _chart(shared, label, (low - margin, high + margin), lines, f"{_BLUE}, {_ORANGE}")
 
 
 def _difference_chart(shared: list[Point]) -> str:
@@ -73,7 +76,7 @@ def _difference_chart(shared: list[Point]) -> str:
     floor = math.floor(min(logs)) - 1
     line = [math.log10(relative) if relative else floor for relative in _evenly_keeping_peaks(shared)]
     caption = f"Their relative difference, as a power of ten. Equal values are drawn at {floor}.\n\n"
-    return caption + _chart(shared, "log10 difference", (floor, math.floor(max(logs)) + 1), [line], _PURPLE, height=220)
+    return caption + _chart(shared, "log10 difference", (floor, math.floor(max(logs)) + 1), [line], _PURPLE)
 
 
 def _even_steps(shared: list[Point]) -> list[float]:
@@ -101,14 +104,12 @@ def _evenly_keeping_peaks(shared: list[Point]) -> list[float]:
     ]
 
 
-def _chart(
-    shared: list[Point], label: str, bounds: tuple[float, float], lines: list[list[float]], colours: str, height: int
-) -> str:
+def _chart(shared: list[Point], label: str, bounds: tuple[float, float], lines: list[list[float]], colours: str) -> str:
     rows = [
         "```mermaid",
         "---",
         "config:",
-        f"  xyChart: {{width: 800, height: {height}}}",
+        "  xyChart: {width: 800, height: 300, yAxis: {labelFontSize: 11, titlePadding: 12}}",
         f'  themeVariables: {{xyChart: {{plotColorPalette: "{colours}"}}}}',
         "---",
         "xychart-beta",

@@ -49,6 +49,10 @@ class Row(NamedTuple):
     source: SignalRow
     stretches: list[Stretch]
 
+    @property
+    def is_generator(self) -> bool:
+        return not self.source.gates and self.source.signal.startswith("rng.")
+
 
 class Figure(NamedTuple):
     ticks: list[Tick]
@@ -72,7 +76,7 @@ class _Steps:
         return round((self.left(step) + self.left(step + 1)) / 2, 2)
 
     def ticks(self) -> list[Tick]:
-        marks = _round_numbers(Decimal(self.low), Decimal(self.high), 6 if self.high < 10_000 else 3)
+        marks = _round_numbers(Decimal(self.low), Decimal(self.high), 7 if self.high < 1_000_000 else 4)
         return [Tick(self.middle(int(mark)), f"{int(mark):,}") for mark in marks if mark == int(mark)]
 
 
