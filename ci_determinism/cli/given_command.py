@@ -15,6 +15,8 @@ def runnable(words: tuple[str, ...]) -> str | tuple[str, ...]:
         "".join(words).encode()
     except UnicodeEncodeError as error:
         raise InputError("The command is not valid UTF-8.") from error
+    if not words[0].strip():
+        raise InputError("The command is empty.")
     # Not Path.is_file, which raises for a command that is longer than a file name can be.
     if len(words) == 1 and " " in words[0] and not os.path.isfile(words[0]):
         return words[0]

@@ -22,6 +22,8 @@ _PUBLISHED_ACTION = re.compile(r"(\w[\w.-]*/[\w.-]+)((?:/[\w.-]+)*)@([\w./+-]+)"
 
 def targets(config: Path, action: str, legs: Sequence[str]) -> Targets:
     """Whatever can be wrong is found here, before a training that may take long."""
+    if os.path.isdir(config):
+        raise InputError(f"{config} is a folder, and --config names a file.")
     config = config.parent.resolve() / config.name
     repository, _ = checkout.root_and_commit(Path())
     root = (repository or Path.cwd()).resolve()

@@ -21,10 +21,7 @@ from ci_determinism.traces.reported import Reported
 _LABEL = "The command"
 _MOST_REASONS = 5
 _NO_OTHER_SOURCE = "No metric file that the run wrote, and no line of its output, gave values either."
-_WHAT_TO_DO = (
-    f'Append lines like `{{"step": 1, "loss": 2.31}}` to the file named by `{contract.METRICS_VARIABLE}`, print lines '
-    "like `step 1 loss 2.31`, or write the configuration yourself with a `metrics` pattern."
-)
+_WHAT_TO_DO = "Printing lines like `step 1 loss 2.31` is enough. For another format, write a `metrics` pattern."
 
 
 def survey(test: Test, progress: Progress) -> Survey:
@@ -71,6 +68,7 @@ def _read(test: Test, finished: FinishedRun, discovery: Discovery) -> Survey:
             raise CannotJudge("\n".join(lines)) from error
         needed = found
     if needed:
+        discovery.chosen = needed
         trace = run_trace.read(finished, discovery, settings)
     soundness.check_run(trace, _LABEL, settings)
     sources = ["the probe"] * trace.probed

@@ -63,12 +63,15 @@ def show(
         printer.line(f"\nWarning: {caution}", "yellow", wrap=True)
     config = files.shown(where.config)
     option = "" if config == "ci-determinism.yml" else f" --config {shlex.quote(config)}"
-    workflows = phrases.listed([files.shown(path) for path in where.workflows or where.kept])
-    edit = "set the runner and install what training needs" if where.workflows else "make sure that this test is run"
+    edit = (
+        "In each workflow job that trains, check `runs-on` and install what training needs."
+        if where.workflows
+        else "Make sure that one of your workflows runs this configuration."
+    )
     printer.line("\nNext:", "bold")
     printer.line(f"1. See whether it repeats: ci-determinism run{option}", indent=2)
     printer.line(f"2. Keep its values as the golden for {survey.platform}: ci-determinism accept", indent=2)
-    printer.line(f"3. In {workflows}, {edit}.", indent=2)
+    printer.line(f"3. {edit}", indent=2)
     printer.line(
         "4. Commit, and open a pull request. Label it `update-goldens` to record the runners' goldens.", indent=2
     )

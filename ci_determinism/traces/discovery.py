@@ -3,6 +3,7 @@
 import dataclasses
 import fnmatch
 import glob
+import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -15,13 +16,14 @@ from ci_determinism.model.metrics import Metrics
 from ci_determinism.model.run import RunFiles
 from ci_determinism.model.settings import Test
 from ci_determinism.model.trace import Trace
-from ci_determinism.traces import selection, sources
+from ci_determinism.traces import probe_records, selection, sources
 from ci_determinism.traces.new_files import NewFiles
 from ci_determinism.traces.reported import USE_OUT, Reported
 
 _READ_TOGETHER = ("tensorboard", "trainer-state")
 _MOST_FILES_TRIED = 20
-_NUMBERED = re.compile(r"\d(?:.*\d)?")
+# Whole words, to take in a month's name or the letters of a hash.
+_NUMBERED = re.compile(r"[A-Za-z]*\d(?:.*\d)?[A-Za-z]*")
 
 
 @dataclass(frozen=True)
@@ -43,18 +45,24 @@ class _Place:
 
 
 class Discovery(Reported):
-    """Reads the best source that it can find. Made before the run starts."""
+    """Reads the `chosen` source, and until there is one the best that it can find. Made before the run starts."""
 
     def __init__(self, test: Test, files: RunFiles) -> None:
         super().__init__(test, files)
         self._test = test
         self._run = files
+        self.chosen: Found | None = None
         self.new_files = NewFiles(test.folder, files.folder.parent)
 
     def read(self, *, stopped: bool, limit: int | None = None) -> Trace | None:
         if trace := super().read(stopped=stopped, limit=limit):
             return trace
+        if self.chosen:
+            return self.chosen.trace
         best, _ = self.search(stopped=stopped)
+        # A table without a loss may be a schedule, whose rows must not stop a trainer before its first step.
+        if best and best.metrics.names and probe_records.imported_torch(self._run.records):
+            return None
         return best.trace if best else None
 
     def search(self, *, stopped: bool) -> tuple[Found | None, list[str]]:
@@ -97,12 +105,9 @@ class Discovery(Reported):
             ("{out}", out, sorted(each for kind in sources.FILE_PATTERNS for each in sources.find(out, kind))),
             (glob.escape(prefix), folder, self.new_files.written()),
         )
-        for kind in sources.FILE_PATTERNS:
+        for root, kind in itertools.product(roots, sources.FILE_PATTERNS):
             if kind != "log":
-                yield from _files_of_kind(kind, *roots[0])
-        for kind in sources.FILE_PATTERNS:
-            if kind != "log":
-                yield from _files_of_kind(kind, *roots[1])
+                yield from _files_of_kind(kind, *root)
         yield _Place("log", None, [self._run.log], "The output")
         for root in roots:
             yield from _files_of_kind("log", *root)
@@ -128,7 +133,7 @@ def _patterns(file: Path, kind: str) -> Iterator[Path]:
     folders = [glob.escape(part) for part in file.parent.parts]
     general = [_any_number(part) for part in folders]
     if kind == "tensorboard":
-        # Such a folder is often named for the month and the host as well.
+        # Such a folder is often named for the host as well.
         yield Path(*("*" if "*" in part else part for part in general), sources.FILE_PATTERNS[kind])
         yield Path(*folders, sources.FILE_PATTERNS[kind])
         return

@@ -160,11 +160,11 @@ def test_the_workflows_pass_the_linters(project, options):
 def test_the_probe_needs_no_key_and_other_metrics_are_offered(project):
     project.reporter(
         WRITERS + "import torch\n"
-        "table(sys.argv[1] + '/metrics.csv')\n"
+        "table(sys.argv[1] + '/schedule.csv', 'rate'); time.sleep(1)\n"
         "weight = torch.ones(3, requires_grad=True)\n"
         "while True:\n"
         "    weight.square().sum().backward()\n"
     )
     done = project.cli("init", "--json", "--stop-after", 4, *TRAIN)
     assert (done.json["sources"], done.json["steps"], done.json["metrics"]) == (["the probe"], 4, None)
-    assert "# metrics: {from: csv}" in (project.folder / CONFIG).read_text()
+    assert "# metrics: {from: csv, names: [rate]}" in (project.folder / CONFIG).read_text()
