@@ -28,6 +28,11 @@ inputs:
     description: For `report` and `refresh`, the downloaded output folders, or a folder that holds them.
   expect:
     description: For `report` and `refresh`, the names of the output folders that must be among `results`.
+  measure:
+    description: >-
+      For `refresh`, whether to train when the finished check left no candidates. A job without a GPU sets this to
+      false, and reads the output `needs-runs`.
+    default: "true"
   token:
     description: The token that comments and commits. It is never passed to training.
     default: ${{ github.token }}
@@ -51,6 +56,9 @@ outputs:
   commit:
     description: The commit that refreshed the goldens, if one was made.
     value: ${{ steps.main.outputs.commit }}
+  needs-runs:
+    description: With `measure` off, true when the label needs the tests to be run again.
+    value: ${{ steps.main.outputs.needs-runs }}
 
 runs:
   using: composite
@@ -67,6 +75,7 @@ runs:
         CI_DETERMINISM_INPUT_OUT: ${{ inputs.out }}
         CI_DETERMINISM_INPUT_RESULTS: ${{ inputs.results }}
         CI_DETERMINISM_INPUT_EXPECT: ${{ inputs.expect }}
+        CI_DETERMINISM_INPUT_MEASURE: ${{ inputs.measure }}
         CI_DETERMINISM_INPUT_COMMENT: ${{ inputs.comment }}
         CI_DETERMINISM_INPUT_PYTHON: ${{ inputs.python }}
         CI_DETERMINISM_TOKEN: ${{ inputs.mode != 'run' && inputs.token || '' }}

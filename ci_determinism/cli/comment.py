@@ -5,8 +5,10 @@ from pathlib import Path
 import click
 
 from ci_determinism.cli import common
-from ci_determinism.flows import output, publish
-from ci_determinism.github import events
+from ci_determinism.config import load
+from ci_determinism.flows import output, publish, review
+from ci_determinism.github import events, repository
+from ci_determinism.github.client import Client
 from ci_determinism.report.console import Printer
 
 
@@ -20,7 +22,11 @@ def command(folders: tuple[Path, ...], as_json: bool) -> int:
     """
     event = events.read(os.environ)
     result = output.merged(common.read_outputs(folders))
-    url = publish.post_comment(event, event.pull_request, result) if event.pull_request else None
+    pull = repository.pull_request_of(Client(event), event) if event.finished_run else event.pull_request
+    url = None
+    if pull:
+        own_changes = review.own_changes(Client(event), pull, result.origin.config or str(load.DEFAULT_PATH))
+        url = publish.post_comment(event, pull, result, None, own_changes)
     Printer(stderr=as_json).line(url or "This event has no pull request to comment on.")
     if as_json:
         click.echo(json.dumps({"comment_url": url}))

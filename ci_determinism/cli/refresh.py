@@ -5,9 +5,11 @@ from pathlib import Path
 import click
 
 from ci_determinism.cli import common
-from ci_determinism.config.load import DEFAULT_LABEL
-from ci_determinism.flows import output, publish
+from ci_determinism.config.load import DEFAULT_LABEL, DEFAULT_PATH
+from ci_determinism.flows import output, publish, refresh, review
+from ci_determinism.flows.legs import Legs
 from ci_determinism.github import events
+from ci_determinism.github.client import Client
 from ci_determinism.model.errors import EXIT_NOT_JUDGED, UserError
 from ci_determinism.report import wording
 from ci_determinism.report.console import Printer
@@ -26,12 +28,16 @@ def command(folders: tuple[Path, ...], as_json: bool) -> int:
     outputs = common.read_outputs(folders)
     result = output.merged(outputs)
     label = result.origin.refresh_label or DEFAULT_LABEL
-    refresh = url = None
-    if event.pull_request and event.asks_for_refresh(label):
-        refresh = publish.refresh(event, event.pull_request, outputs, result)
-        printer.line(wording.refresh_outcome(refresh), wrap=True)
+    config, pull = result.origin.config or str(DEFAULT_PATH), event.pull_request
+    outcome = url = None
+    if pull and event.asks_for_refresh(label):
+        outcome = refresh.commit(event, pull, Legs(outputs, result), config)
+        printer.line(wording.refresh_outcome(outcome), wrap=True)
         try:
-            url = publish.post_comment(event, event.pull_request, result, refresh)
+            if not outcome.withdrawn:
+                url = publish.post_comment(
+                    event, pull, result, outcome, review.own_changes(Client(event), pull, config)
+                )
         except UserError as error:
             Printer(stderr=True).line(str(error), "yellow")
     else:
@@ -39,7 +45,7 @@ def command(folders: tuple[Path, ...], as_json: bool) -> int:
     if as_json:
         click.echo(
             json.dumps(
-                {"commit": refresh and refresh.commit, "refused": refresh and refresh.refusal, "comment_url": url}
+                {"commit": outcome and outcome.commit, "refused": outcome and outcome.refusal, "comment_url": url}
             )
         )
-    return EXIT_NOT_JUDGED if refresh and refresh.refusal else 0
+    return EXIT_NOT_JUDGED if outcome and outcome.refusal else 0

@@ -34,8 +34,7 @@ class Document:
         return f"{files.shown(self.path)}:{self.lines.get(location, 1)}: {message}"
 
 
-def read(path: Path) -> Document:
-    content = files.read_bytes(path, MAX_BYTES)
+def parse(path: Path, content: bytes) -> Document:
     reader = _Reader(path)
     try:
         _check_depth(content, reader)

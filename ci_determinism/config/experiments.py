@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 
 from ci_determinism import files
@@ -12,13 +13,13 @@ MAX_BYTES = 1 << 20
 PLACEHOLDER = "{args}"
 # Only the first separator counts, since the arguments may hold more.
 _LINE = re.compile(r"([^,;\t]*)[,;\t](.*)")
-_HEADER = re.compile(r"\w*name", re.IGNORECASE)
+_HEADER = re.compile(r"\w*(?:args|arguments|options|flags)", re.IGNORECASE)
 
 
-def read(path: Path) -> dict[str, list[str]]:
+def read(path: Path, read_bytes: Callable[[Path, int], bytes] = files.read_bytes) -> dict[str, list[str]]:
     label = files.shown(path)
     try:
-        text = files.read_bytes(path, MAX_BYTES).decode("utf-8-sig")
+        text = read_bytes(path, MAX_BYTES).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{label} is not UTF-8 text. Save it as UTF-8.") from error
     experiments: dict[str, list[str]] = {}
@@ -31,8 +32,7 @@ def read(path: Path) -> dict[str, list[str]]:
                 raise ValueError(f"the experiment `{name}` is listed twice")
         except ValueError as error:
             raise InputError(f"{label}:{number}: {error}") from error
-        is_header = not experiments and _HEADER.fullmatch(name) and len(arguments) == 1 and arguments[0].isidentifier()
-        if not is_header:
+        if experiments or not _HEADER.fullmatch(" ".join(arguments)):
             experiments[name] = arguments
     if not experiments:
         raise InputError(f"{label} lists no experiment.")

@@ -1,6 +1,7 @@
 """The configuration file to checked settings."""
 
 import difflib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import Field, ValidationError
 from pydantic_core import ErrorDetails
 
+from ci_determinism import files
 from ci_determinism.config import document, experiments
 from ci_determinism.config.document import Document, Location
 from ci_determinism.model.base import Strict
@@ -21,6 +23,7 @@ DEFAULT_LABEL = "update-goldens"
 _DEFAULT_GOLDENS = "goldens"
 _MAX_PROBLEMS = 10
 _EXAMPLE = "tests:\n  my-model:\n    run: python train.py --output-dir {out}"
+_ReadBytes = Callable[[Path, int], bytes]
 _Settings = TypeVar("_Settings", bound=Strict)
 
 
@@ -54,7 +57,11 @@ def load(path: Path, overrides: dict[str, Any] | None = None) -> Config:
     """`overrides` are test keys from the command line."""
     if not path.exists():
         raise InputError(f"There is no {path}. Write one, or name yours with --config. The smallest is:\n\n{_EXAMPLE}")
-    source = document.read(path)
+    return parse(path, files.read_bytes, overrides)
+
+
+def parse(path: Path, read_bytes: _ReadBytes, overrides: dict[str, Any] | None = None) -> Config:
+    source = document.parse(path, read_bytes(path, document.MAX_BYTES))
     if not isinstance(source.value, dict):
         raise InputError(source.problem((), f"expected a mapping with the key `tests`, such as:\n\n{_EXAMPLE}"))
     top = _validated(_TopLevel, source.value, source, ())
@@ -65,12 +72,12 @@ def load(path: Path, overrides: dict[str, Any] | None = None) -> Config:
     seen: set[str] = set()
     for name, keys in top.tests.items():
         settings = _test(name, keys, defaults, source).model_copy(update=overrides)
-        made = _experiments(name, settings, source) if settings.experiments else {name: settings}
+        made = _experiments(name, settings, source, read_bytes) if settings.experiments else {name: settings}
         for each in made:
             _check_name(each, seen, source, ("tests", name))
         tests |= made
         groups |= {name: list(made)} if settings.experiments else {}
-    return Config(path, tests, path.parent / Path(top.goldens).expanduser(), top.refresh_label, groups)
+    return Config(path, tests, path.parent / Path(top.goldens), top.refresh_label, groups)
 
 
 def goldens_folder(path: Path | None) -> Path:
@@ -98,11 +105,13 @@ def _check_name(name: str, seen: set[str], source: Document, location: Location)
     seen.add(name.casefold())
 
 
-def _experiments(name: str, settings: TestSettings, source: Document) -> dict[str, TestSettings]:
+def _experiments(
+    name: str, settings: TestSettings, source: Document, read_bytes: _ReadBytes
+) -> dict[str, TestSettings]:
     if experiments.PLACEHOLDER not in "".join(settings.run):
         problem = f"with `experiments`, `run` needs `{experiments.PLACEHOLDER}`, or they would all be the same"
         raise InputError(source.problem(("tests", name, "run"), problem))
-    listed = experiments.read(source.path.parent / Path(settings.experiments or "").expanduser())
+    listed = experiments.read(source.path.parent / Path(settings.experiments or ""), read_bytes)
     return {
         f"{name}-{each}": settings.model_copy(update={"run": experiments.fill(settings.run, arguments)})
         for each, arguments in listed.items()

@@ -71,7 +71,10 @@ def compare_paths(
     names, notes = _counterparts(chosen, pairs)
     a, b = pairing.lined_up(chosen[0].trace, chosen[1].trace, names)
     if not any(source.kind == "golden" or source.trace.foreign for source in chosen):
-        soundness.check_same_points(a, b, (chosen[0].label, chosen[1].label))
+        try:
+            soundness.check_same_points(a, b, (chosen[0].label, chosen[1].label))
+        except CannotJudge as error:
+            raise CannotJudge(" ".join([str(error), *a.notes, *b.notes])) from error
     _check_overlap(a, b)
     comparison = compare(a, b, {*a.numbers, *b.numbers}, tolerance, SIDES)
     return comparison, chosen, list(dict.fromkeys([*notes, *a.notes, *b.notes]))
@@ -94,10 +97,13 @@ def _counterparts(chosen: list[Source], pairs: Sequence[Sequence[str]]) -> tuple
             "Pair two with --metric NAME_IN_A=NAME_IN_B."
         )
     # Between like sources, or among what was asked for, a metric on one side only is missing data.
-    if missing := [name for name in lone if pairs or (chosen[0].kind == chosen[1].kind and metric_names.is_loss(name))]:
+    alike = chosen[0].description == chosen[1].description
+    if missing := [
+        name for name in lone if pairs or (alike and (metric_names.is_loss(name) or not chosen[0].trace.foreign))
+    ]:
         raise CannotJudge(f"Only one side has {_quoted(missing)}. Choose what to compare with --metric.")
     notes = [f"`{left}` in A is compared with `{right}` in B." for left, right in names.items() if left != right]
-    return names, notes + ([f"Only one side has {_quoted(lone)}, which is not compared."] if lone else [])
+    return names, notes + ([f"Not compared, being on one side only: {_quoted(lone)}."] if lone else [])
 
 
 def _check_overlap(a: Trace, b: Trace) -> None:

@@ -15,12 +15,12 @@ from ci_determinism.model.base import parse_stored
 from ci_determinism.model.errors import InputError, Refused
 from ci_determinism.model.golden import Golden
 from ci_determinism.model.names import golden_path
-from ci_determinism.model.result import Candidate, Origin, Result, TestResult
+from ci_determinism.model.result import MAX_TESTS, Candidate, Origin, Result, TestResult
 
 DEFAULT = Path("ci-determinism-out")
 RESULT = "result.json"
 _MANIFEST = ".ci-determinism-files"
-_MAX_RESULT_BYTES = 256 << 20
+_MAX_RESULT_BYTES = 64 << 20
 
 
 class Writer:
@@ -105,8 +105,9 @@ class Finished:
         path = self.folder / "candidates" / golden_path(test.name, test.platform)
         content = files.read_bytes(path, golden_format.MAX_BYTES)
         label = f"The candidate {files.shown(path)}"
-        golden_format.loads(content, label)
-        if hashlib.sha256(content).hexdigest() != test.candidate.sha256:
+        golden = golden_format.loads(content, label)
+        named = (golden.test, golden.platform) == (test.name, test.platform)
+        if not named or hashlib.sha256(content).hexdigest() != test.candidate.sha256:
             raise InputError(f"{label} is not the one that its run wrote. Run the test again.")
         return content
 
@@ -133,6 +134,10 @@ def merged(outputs: list[Finished], problems: tuple[str, ...] = ()) -> Result:
     results = [each.result for each in outputs]
     if len({result.origin.head or result.origin.commit for result in results}) > 1:
         problems += ("The results come from different commits.",)
+    if empty := [each.folder.name for each in outputs if not (each.result.tests or each.result.problems)]:
+        problems += (f"The result in `{empty[0]}` holds no test.",)
+    if sum(len(result.tests) for result in results) > MAX_TESTS:
+        raise InputError(f"The results hold more than {MAX_TESTS:,} tests.")
     return Result.of(
         (test for result in results for test in result.tests),
         results[0].origin if results else Origin(),

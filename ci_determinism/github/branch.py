@@ -2,10 +2,9 @@
 
 import base64
 import contextlib
-import secrets
+import hashlib
 import urllib.parse
 from collections.abc import Mapping
-from typing import Any
 
 from ci_determinism.github.client import ApiError, Client, Forbidden, NotFound, Unavailable, retrying
 from ci_determinism.github.events import Event, PullRequest
@@ -20,7 +19,11 @@ class Unconfirmed(UserError):
     """GitHub never said whether the commit was made, so neither can we."""
 
 
-def check_allowed(client: Client, event: Event, pull: PullRequest) -> None:
+class Withdrawn(Refused):
+    """The label is gone: somebody took it off, or this event was answered before."""
+
+
+def check_sender(client: Client, event: Event, pull: PullRequest) -> None:
     """People with triage access can add labels too."""
     try:
         permission = client.get(f"{client.repository}/collaborators/{_quoted(event.sender or '')}/permission")
@@ -33,14 +36,37 @@ def check_allowed(client: Client, event: Event, pull: PullRequest) -> None:
             "The branch is in a fork, where this workflow cannot commit. "
             "Download the output folder, run `ci-determinism accept --from FOLDER`, and push the goldens."
         )
-    _check_head(_live_head(client, pull), pull)
+
+
+def check_still_wanted(client: Client, event: Event, pull: PullRequest) -> None:
+    """A re-run keeps its old event, and much can happen during training, so the state is read again."""
+    live = client.get(f"{client.repository}/pulls/{pull.number}")
+    if "labels" in live and not any(event.asks_for_refresh(label["name"]) for label in live["labels"]):
+        raise Withdrawn(f"The label `{event.added_label}` is no longer on the pull request.")
+    if live.get("state", "open") != "open":
+        raise Refused("The pull request is closed.")
+    _check_head(live["head"]["sha"], pull)
+
+
+def earlier_commit(client: Client, pull: PullRequest, contents: Mapping[str, bytes]) -> str | None:
+    """The commit of these very files on this head, if it has been made."""
+    with contextlib.suppress(NotFound):  # the branch is gone, which the pull request's state explains better
+        return retrying(lambda: _find(client, _trailer(pull, contents), _branch_head(client, pull), pull.head))
+    return None
+
+
+def _trailer(pull: PullRequest, contents: Mapping[str, bytes]) -> str:
+    """By this we know our own commit after a lost answer or a repeated event."""
+    digest = hashlib.sha256(pull.head.encode())
+    for path in sorted(contents):
+        digest.update(path.encode() + contents[path])
+    return f"Refresh-Id: {digest.hexdigest()[:16]}"
 
 
 def commit(client: Client, event: Event, pull: PullRequest, contents: Mapping[str, bytes], message: str) -> str:
     """Commit all the files if the branch is still at the head that was tested, and otherwise none."""
     headline, _, body = message.partition("\n\n")
-    # By this trailer we know our own commit after a request whose answer was lost.
-    trailer = f"Refresh-Id: {secrets.token_hex(8)}"
+    trailer = _trailer(pull, contents)
     change = {
         "branch": {"repositoryNameWithOwner": event.repository, "branchName": pull.branch},
         "expectedHeadOid": pull.head,
@@ -83,14 +109,6 @@ def commit(client: Client, event: Event, pull: PullRequest, contents: Mapping[st
 def remove_label(client: Client, pull: PullRequest, label: str) -> None:
     with contextlib.suppress(NotFound):  # it is gone already
         retrying(lambda: client.request("DELETE", f"{client.repository}/issues/{pull.number}/labels/{_quoted(label)}"))
-
-
-def _live_head(client: Client, pull: PullRequest) -> str:
-    """A re-run keeps its old event, so the state is read again."""
-    live: dict[str, Any] = client.get(f"{client.repository}/pulls/{pull.number}")
-    if live.get("state", "open") != "open":
-        raise Refused("The pull request is closed.")
-    return str(live["head"]["sha"])
 
 
 def _branch_head(client: Client, pull: PullRequest) -> str:

@@ -18,6 +18,7 @@ ATTEMPTS = 4
 TIMEOUT_SECONDS = 20
 FIRST_PAUSE_SECONDS = 1.0
 LONGEST_PAUSE_SECONDS = 60.0
+_DOWNLOAD_SECONDS = 300
 
 _Answer = TypeVar("_Answer")
 
@@ -53,6 +54,7 @@ class Client:
         if not re.fullmatch(r"[!-~]+", token := event.token.strip()):
             raise InputError("The token's value is not a token: it holds spaces or other stray characters.")
         self._graphql_url = event.graphql_url
+        self._api_url, self._token = event.api_url, token
         self._api = github.Github(
             auth=github.Auth.Token(token),
             base_url=event.api_url,
@@ -84,6 +86,29 @@ class Client:
 
     def get(self, path: str, **parameters: Any) -> Any:
         return retrying(lambda: self.request("GET", path, **parameters))
+
+    def download(self, path: str, limit: int) -> bytes:
+        """Through requests, which drops the token when it follows the redirect to another host."""
+
+        def attempt() -> bytes:
+            headers = {"Authorization": f"Bearer {self._token}"}
+            deadline = time.monotonic() + _DOWNLOAD_SECONDS
+            content = bytearray()
+            try:
+                with requests.get(
+                    self._api_url + path, headers=headers, stream=True, timeout=TIMEOUT_SECONDS
+                ) as answer:
+                    if not answer.ok:
+                        raise _classify(github.GithubException(answer.status_code, None, dict(answer.headers)))
+                    for chunk in answer.iter_content(1 << 16):
+                        content += chunk
+                        if len(content) > limit or time.monotonic() > deadline:
+                            raise ApiError(f"An artifact is over {limit >> 20} MiB, or too slow to download.")
+            except requests.RequestException as error:
+                raise _Unclear(f"no usable answer ({type(error).__name__})") from error
+            return bytes(content)
+
+        return retrying(attempt)
 
 
 def retrying(attempt: Callable[[], _Answer]) -> _Answer:

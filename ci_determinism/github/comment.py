@@ -6,35 +6,45 @@ from collections.abc import Iterator
 from typing import Any
 
 from ci_determinism.github.client import ApiError, Client, Forbidden, NotFound, Unavailable, retrying
-from ci_determinism.github.events import PullRequest
+from ci_determinism.github.events import Event, PullRequest
 
 MARKER = "<!-- ci-determinism -->"
+_STAMP = re.compile(rf"{MARKER}\s+<!-- head (?P<head>\w+)(?: run (?P<run>\d+))? -->\s+")
+_NOTICE_END = "<!-- end of notice -->"
 _PAGE_SIZE = 100
 # GitHub closes a thread to comments at 2,500.
 _MAX_PAGES = 50
 
 
-def post(client: Client, pull: PullRequest, text: str, *, even_if_stale: bool = False) -> str:
-    """Returns the comment's address."""
-    author, number = _own_login(client), pull.number
-    body = {"body": f"{MARKER}\n<!-- head {pull.head} -->\n{text}"}
+def post(client: Client, event: Event, pull: PullRequest, report: str | None, notice: str | None = None) -> str:
+    """Returns the comment's address. Where the report is None or too old, the notice goes above the one that stands."""
+    author = _own_login(client)
+    fresh = f"{MARKER}\n<!-- head {pull.head} run {event.run_id} -->\n{report or f'{notice}{_NOTICE_END}'}"
 
     def attempt() -> Any:
-        if ours := next((each for each in _comments(client, number) if _is_ours(each, author)), None):
-            if not even_if_stale and _is_newer(client, ours, pull):
-                return ours
+        if ours := next((each for each in _comments(client, pull.number) if _is_ours(each, author)), None):
+            body = fresh
+            if report is None or _is_newer(client, ours["body"], event, pull):
+                if notice is None:
+                    return ours
+                body = _with_notice(ours["body"], notice)
             with contextlib.suppress(NotFound):  # deleted since we saw it
-                return client.request("PATCH", f"{client.repository}/issues/comments/{ours['id']}", body)
-        return client.request("POST", f"{client.repository}/issues/{number}/comments", body)
+                return client.request("PATCH", f"{client.repository}/issues/comments/{ours['id']}", {"body": body})
+        return client.request("POST", f"{client.repository}/issues/{pull.number}/comments", {"body": fresh})
 
     return str(retrying(attempt)["html_url"])
 
 
+def _with_notice(body: str, notice: str) -> str:
+    stamp = _STAMP.match(body)
+    heading = stamp[0] if stamp else f"{MARKER}\n"
+    return f"{heading}{notice}{_NOTICE_END}\n\n{body[len(heading) :].split(_NOTICE_END, 1)[-1].lstrip()}"
+
+
 def _comments(client: Client, number: int) -> Iterator[dict[str, Any]]:
+    path = f"{client.repository}/issues/{number}/comments"
     for page in range(1, _MAX_PAGES + 1):
-        comments = client.request(
-            "GET", f"{client.repository}/issues/{number}/comments", per_page=_PAGE_SIZE, page=page
-        )
+        comments = client.request("GET", path, per_page=_PAGE_SIZE, page=page)
         yield from comments
         if len(comments) < _PAGE_SIZE:
             return
@@ -45,12 +55,16 @@ def _is_ours(comment: dict[str, Any], author: str) -> bool:
     return (comment.get("body") or "").startswith(MARKER) and (comment.get("user") or {}).get("login") == author
 
 
-def _is_newer(client: Client, comment: dict[str, Any], pull: PullRequest) -> bool:
-    """A slow run or a re-run of an old head must not replace the report of the current one."""
-    reported = re.match(rf"{MARKER}\s+<!-- head (\w+) -->", comment["body"])
-    if reported is None or reported[1] == pull.head:
+def _is_newer(client: Client, body: str, event: Event, pull: PullRequest) -> bool:
+    """The current head's report beats any other. Among equals the later run wins, or else a deliberate re-run."""
+    stamp = _STAMP.match(body)
+    if stamp is None:
         return False
-    return bool(reported[1] == client.request("GET", f"{client.repository}/pulls/{pull.number}")["head"]["sha"])
+    started_later = int(stamp["run"] or 0) > event.run_id
+    if stamp["head"] == pull.head:
+        return started_later and not event.is_rerun
+    live = client.request("GET", f"{client.repository}/pulls/{pull.number}")["head"]["sha"]
+    return bool(live != pull.head and (live == stamp["head"] or started_later))
 
 
 def _own_login(client: Client) -> str:

@@ -17,7 +17,18 @@ class PullRequest:
     number: int
     head: str
     branch: str
+    base: str
     from_fork: bool
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    """The run that a `workflow_run` event tells of."""
+
+    id: int
+    head: str
+    branch: str
+    repository: str
 
 
 @dataclass(frozen=True)
@@ -26,8 +37,11 @@ class Event:
     api_url: str
     graphql_url: str
     run_url: str | None
+    run_id: int
+    is_rerun: bool
     sha: str | None
     pull_request: PullRequest | None
+    finished_run: FinishedRun | None
     added_label: str | None
     sender: str | None
     token: str | None = field(repr=False)
@@ -44,18 +58,24 @@ def read(environment: Mapping[str, str]) -> Event:
     path, repository = Path(environment["GITHUB_EVENT_PATH"]), environment["GITHUB_REPOSITORY"]
     try:
         payload = json.loads(files.read_bytes(path, _MAX_EVENT_BYTES))
-        pull_request = _pull_request(payload["pull_request"], repository) if "pull_request" in payload else None
+        pull_request = pull_request_from(payload["pull_request"], repository) if "pull_request" in payload else None
+        finished_run = _finished_run(payload["workflow_run"]) if "workflow_run" in payload else None
         added_label = payload["label"]["name"] if payload.get("action") == "labeled" else None
         sender = payload.get("sender", {}).get("login")
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is not a GitHub event: {error!r}.") from error
     api_url = (environment.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/")
-    server_url, run_id = environment.get("GITHUB_SERVER_URL") or "https://github.com", environment.get("GITHUB_RUN_ID")
+    server_url = environment.get("GITHUB_SERVER_URL") or "https://github.com"
+    own_id = environment.get("GITHUB_RUN_ID", "")
+    run_id = finished_run.id if finished_run else int(own_id) if own_id.isdecimal() else 0
     return Event(
         repository=repository,
         api_url=api_url,
         graphql_url=environment.get("GITHUB_GRAPHQL_URL") or f"{api_url.removesuffix('/v3')}/graphql",
         run_url=f"{server_url}/{repository}/actions/runs/{run_id}" if run_id else None,
+        run_id=run_id,
+        is_rerun=environment.get("GITHUB_RUN_ATTEMPT", "1") != "1",
+        finished_run=finished_run,
         sha=environment.get("GITHUB_SHA"),
         pull_request=pull_request,
         added_label=added_label,
@@ -73,8 +93,14 @@ def head_under_test(environment: Mapping[str, str]) -> str | None:
     return pull_request.head if pull_request else None
 
 
-def _pull_request(payload: dict[str, Any], repository: str) -> PullRequest:
+def pull_request_from(payload: dict[str, Any], repository: str) -> PullRequest:
     head = payload["head"]
     # A deleted fork's repository is null.
     source = (head.get("repo", {"full_name": repository}) or {}).get("full_name", "")
-    return PullRequest(int(payload["number"]), head["sha"], head["ref"], source.casefold() != repository.casefold())
+    base, from_fork = payload.get("base", {}).get("ref", "HEAD"), source.casefold() != repository.casefold()
+    return PullRequest(int(payload["number"]), head["sha"], head["ref"], base, from_fork)
+
+
+def _finished_run(payload: dict[str, Any]) -> FinishedRun:
+    source = (payload["head_repository"] or {}).get("full_name", "")
+    return FinishedRun(int(payload["id"]), payload["head_sha"], payload["head_branch"], source)

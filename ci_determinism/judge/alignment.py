@@ -28,7 +28,7 @@ def aligned(reference: Series, other: Series) -> Iterator[Pair]:
 
 def same(a: Value, reference: Series, b: Value, other: Series) -> bool:
     if reference.precision == other.precision == precision.EXACT:
-        return a == b and math.copysign(1, a) == math.copysign(1, b)
+        return a == b and (reference.key.kind == "metric" or math.copysign(1, a) == math.copysign(1, b))
     return precision.agree(a, precision.parse(reference.precision), b, precision.parse(other.precision))
 
 

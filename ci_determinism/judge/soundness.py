@@ -4,10 +4,11 @@ import math
 import signal
 
 from ci_determinism.model.errors import CannotJudge
+from ci_determinism.model.metric_names import is_loss
 from ci_determinism.model.phrases import count
 from ci_determinism.model.run import FinishedRun
 from ci_determinism.model.settings import TestSettings
-from ci_determinism.model.trace import Key, Trace
+from ci_determinism.model.trace import Key, Series, Trace
 
 RESUME_ADVICE = "Send checkpoints to `{out}`, which is a new empty folder for each run."
 _SHELL_STATUSES = {126: "a program could not be run", 127: "a program was not found"}
@@ -41,10 +42,11 @@ def check_finite(trace: Trace, label: str) -> None:
 
 def check_run(trace: Trace, label: str, settings: TestSettings) -> None:
     check_finite(trace, label)
+    _check_reporting_ranks(trace, label)
     steps = len(trace.steps())
     if settings.steps is not None and steps != settings.steps:
         raise CannotJudge(f"{label} made {count(steps, 'step')}, but `steps` expects {settings.steps}.")
-    recorded = {"loss" if key.kind == "metric" else key.name for key in trace.series}
+    recorded = {"loss" if is_loss(key.name) else key.name for key in trace.series}
     if missing := [name for name in settings.signals or () if name not in recorded]:
         raise CannotJudge(f"{label} recorded no {missing[0]}, which `signals` asks for.")
     if not trace.numbers and (settings.golden == "stored" or not settings.tolerance.repeat.exact):
@@ -52,6 +54,22 @@ def check_run(trace: Trace, label: str, settings: TestSettings) -> None:
             f"{label} recorded no loss, because no backward pass began at a single number; a golden or a tolerance "
             "needs one. Write it to the file named by `CI_DETERMINISM_METRICS`."
         )
+
+
+def _check_reporting_ranks(trace: Trace, label: str) -> None:
+    reported = [trace.series[key] for key in trace.numbers if key.kind == "metric"]
+    ranks = {series.key.rank for series in reported}
+    if len(ranks) > 1 and max(ranks) >= len(ranks):
+        raise CannotJudge(
+            f"{label} reported ranks up to {max(ranks)}, but rank {min(set(range(len(ranks))) - ranks)} is missing."
+        )
+    lowest: dict[str, Series] = {}
+    for series in reported:
+        if (first := lowest.setdefault(series.key.name, series)).steps != series.steps:
+            raise CannotJudge(
+                f"{label} reported {_named(series.key, trace)} at {count(len(series.steps), 'step')}, "
+                f"which are not the {len(first.steps)} of rank {first.key.rank}."
+            )
 
 
 def check_twin(first: Trace, twin: Trace, label: str) -> None:

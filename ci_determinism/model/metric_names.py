@@ -8,7 +8,7 @@ _MACHINE_WORDS = frozenset(
     {
         *("time", "timing", "timestamp", "walltime", "runtime", "elapsed", "duration", "eta", "latency"),
         *("sec", "secs", "second", "seconds", "ms", "throughput", "speed", "tps", "wps", "mfu", "tflops"),
-        *("mem", "memory", "pid"),
+        *("mem", "memory", "pid", "dt"),
     }
 )
 # One number under two names: torchtitan's console and goldens against its TensorBoard files.
@@ -23,8 +23,8 @@ def _words(name: str) -> tuple[str, ...]:
 def measures_the_machine(name: str) -> bool:
     """Timings, throughput and memory differ between healthy runs. `time_loss` is a loss, and `loss_time` a timing."""
     words = _words(name)
-    after_loss = words[len(words) - words[::-1].index("loss") :] if "loss" in words else words
-    return not _MACHINE_WORDS.isdisjoint(after_loss) or name.endswith("/s")
+    telling = words[-1:] if "loss" in words else words
+    return not _MACHINE_WORDS.isdisjoint(telling) or words[-2:] == ("per", "s") or name.endswith("/s")
 
 
 def is_loss(name: str) -> bool:
@@ -34,10 +34,13 @@ def is_loss(name: str) -> bool:
     return ("loss" in words or "losses" in words) and not derived and not measures_the_machine(name)
 
 
+def is_training_loss(name: str) -> bool:
+    return is_loss(name) and {"val", "valid", "validation", "eval", "test"}.isdisjoint(_words(name))
+
+
 def prominence(name: str) -> tuple[bool, bool, int]:
-    """Sorts the likeliest training loss first: a loss, not of an evaluation, with the plainest name."""
-    evaluates = not {"val", "valid", "validation", "eval", "test"}.isdisjoint(_words(name))
-    return not is_loss(name), evaluates, len(name)
+    """Sorts the likeliest training loss first: the one with the plainest name."""
+    return not is_training_loss(name), not is_loss(name), len(name)
 
 
 def is_default(name: str) -> bool:

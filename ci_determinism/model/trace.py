@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field
 
 from ci_determinism.model.base import Frozen
-from ci_determinism.model.metric_names import prominence
+from ci_determinism.model.metric_names import is_training_loss, prominence
 
 # "loss" and "fingerprint" are the probe's signals, "metric" is a number that training reported itself,
 # and "evidence" is a fingerprint that fails nothing.
@@ -130,10 +130,11 @@ class Trace:
         return sorted((key for key in self.series if key.is_number), key=lambda key: key.order)
 
     def steps(self) -> set[int]:
-        """The probe's steps where it recorded any; other sources number theirs as they like."""
+        """The probe's steps where it recorded any, or else those at which a training loss was reported."""
         if self.probed:
             return {step for key, series in self.series.items() if key.kind != "metric" for step in series.steps} - {0}
-        return {step for series in self.series.values() for step in series.steps}
+        losses = [series for key, series in self.series.items() if is_training_loss(key.name)]
+        return {step for series in losses or self.series.values() for step in series.steps}
 
 
 def fingerprint_text(value: Value) -> str:

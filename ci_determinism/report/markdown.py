@@ -2,7 +2,7 @@
 
 import functools
 import urllib.parse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jinja2
@@ -22,9 +22,10 @@ def render(
     refresh: Refresh | None = None,
     label: str | None = None,
     run_url: str | None = None,
+    own_changes: Sequence[str] = (),
     limit: int = COMMENT_BYTES,
 ) -> str:
-    """`label` is the refresh label, where adding it would work."""
+    """`label` is the refresh label, where adding it would work. `own_changes` is what the PR does to the check."""
     context = {
         "result": result,
         "headline": _headline(result, refresh),
@@ -32,11 +33,25 @@ def render(
         "refresh": refresh,
         "updated": _has_new_golden(refresh),
         "several_platforms": len({test.name for test in result.tests}) < len(result.tests),
-        "how_to_accept": f"add the label `{label}`" if label else "run `ci-determinism accept` and commit the goldens",
+        "how_to_accept": _how_to_accept(label, run_url),
+        "own_changes": own_changes,
         "run_url": run_url,
     }
     texts = (_template().render(**context, **layout) for layout in _layouts(result))
     return next((text for text in texts if len(text.encode()) <= limit), f"### Determinism: {context['headline']}\n")
+
+
+def refusal(reason: str) -> str:
+    """For above a report that has to stay."""
+    return f"> [!WARNING]\n> **No golden was changed.** {escaping.prose(reason[:600])}\n\n"
+
+
+def _how_to_accept(label: str | None, run_url: str | None) -> str:
+    if label:
+        return f"add the label `{label[:50]}`"
+    if run_url:
+        return "download this run's artifacts, run `ci-determinism accept --from FOLDER`, and commit the goldens"
+    return "run `ci-determinism accept` and commit the goldens"
 
 
 def still_failing(result: Result, refresh: Refresh) -> list[TestResult]:

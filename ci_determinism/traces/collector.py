@@ -72,6 +72,9 @@ class Collector:
         elif not column.digits.full and math.isfinite(value):
             column.digits.see(written if isinstance(written, str) else repr(written))
 
+    def has(self, name: str) -> bool:
+        return any(name == each for each, _ in self._columns)
+
     def problem(self, text: str, metric: str | None = None, *, line: int | None = None, cut: bool = False) -> None:
         where = f"{self.label}, line {line}" if line else self.label
         self._problems.setdefault((metric, cut), Problem(f"{where}: {text}.", metric, cut))

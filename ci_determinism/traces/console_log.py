@@ -1,24 +1,33 @@
 """Console logs, by preset or by pattern."""
 
+import collections
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ci_determinism.model.errors import InputError
 from ci_determinism.model.trace import Key, Series
 from ci_determinism.traces import lines
-from ci_determinism.traces.collector import Collector, Source, with_trace
+from ci_determinism.traces.collector import Collector, Problem, Source, with_trace
 from ci_determinism.traces.presets import PRESETS, Preset
 
+_VOTING_LINES = 200
 _COUNTED_STEPS = "The Trainer prints no step numbers, so its logged lines are counted from 1."
+
+
+class UnknownFormat(InputError):
+    pass
 
 
 def read(path: Path, label: str, preset: str | None, patterns: Sequence[str] = ()) -> Source:
     if patterns:
         from ci_determinism.traces.patterns import Patterns
 
-        source = _collect(Patterns(patterns), lines.numbered(path, label), label)
-        return dataclasses.replace(source, deliberate=True)
+        matcher = Patterns(patterns)
+        source = _collect(matcher, lines.numbered(path, label), label)
+        idle = tuple(Problem(f"{label}: no line fits the pattern `{pattern}`.") for pattern in matcher.unmatched)
+        return dataclasses.replace(source, deliberate=True, problems=source.problems + idle)
     preset = preset or _recognise(path, label)
     source = dataclasses.replace(_collect(PRESETS[preset](), _telling_lines(path, label), label), preset=preset)
     if preset == "torchtitan":
@@ -35,17 +44,15 @@ def _telling_lines(path: Path, label: str) -> Iterator[tuple[int, str]]:
 
 
 def _recognise(path: Path, label: str) -> str:
-    """The first trainer's format to appear, or else the generic one."""
+    """The format of most lines, among the first that fit any. On a line that two fit, a trainer's own wins."""
     presets = {name: preset() for name, preset in PRESETS.items()}
-    generic = False
-    for _, line in _telling_lines(path, label):
-        names = [name for name, preset in presets.items() if any(preset.points(line))]
-        if names and names[0] != "generic":
-            return names[0]
-        generic |= bool(names)
-    if generic:
-        return "generic"
-    raise InputError(
+    fitting = (
+        next((name for name in presets if any(presets[name].points(line))), None)
+        for _, line in _telling_lines(path, label)
+    )
+    if votes := collections.Counter(itertools.islice(filter(None, fitting), _VOTING_LINES)):
+        return votes.most_common(1)[0][0]
+    raise UnknownFormat(
         f"{label} has no points: it is not a known metric file or golden, and no line fits a log preset "
         f"({', '.join(PRESETS)}). Give a pattern, such as `step (?P<step>\\d+) .*cost=(?P<loss>\\S+)`."
     )

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from ci_determinism.model.precision import Precision, to_float32
 
 _FULL_DOUBLE_DIGITS = 16
-_TELLING_DECIMALS = 4
-_TELLING_VALUES = 5
+# Shorter values, such as 0.7 or 1e-4, are as likely to be exact as rounded.
+_TELLING_DIGITS = 4
 
 
 class Digits:
@@ -39,7 +39,7 @@ class Digits:
             # Rounding to decimals hardly ever lands on a binary fraction, so counts and halves are exact.
             if all(value != value or to_float32(value) == value for value in values):
                 return Precision("exact")
-            if decimals < _TELLING_DECIMALS and len(set(values)) < _TELLING_VALUES:
+            if significant < _TELLING_DIGITS:
                 return Precision("exact")
             if significant in (8, 9) and all(map(_is_shortest_float32, values)):
                 return Precision("float32")

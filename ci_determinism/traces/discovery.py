@@ -17,6 +17,7 @@ from ci_determinism.model.run import RunFiles
 from ci_determinism.model.settings import Test
 from ci_determinism.model.trace import Trace
 from ci_determinism.traces import probe_records, selection, sources
+from ci_determinism.traces.console_log import UnknownFormat
 from ci_determinism.traces.new_files import NewFiles
 from ci_determinism.traces.reported import USE_OUT, Reported
 
@@ -71,10 +72,10 @@ class Discovery(Reported):
         for place in self._places():
             try:
                 found = self._try(place, stopped)
+            except UnknownFormat:
+                continue  # most logs hold no metrics, which is no fault of theirs
             except InputError as error:
-                # Most logs hold no metrics, which is no fault of theirs.
-                if place.kind != "log" or "no line fits" not in str(error):
-                    reasons.append(str(error))
+                reasons.append(str(error))
                 continue
             if not found.metrics.names:
                 return found, []

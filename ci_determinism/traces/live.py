@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ci_determinism.model.errors import InputError
 from ci_determinism.model.run import RunFiles
+from ci_determinism.model.trace import Trace
 from ci_determinism.probe import contract
 from ci_determinism.traces.reported import Reported
 
@@ -41,7 +42,7 @@ class LiveCount:
             started = time.process_time()
             with contextlib.suppress(InputError, OSError):  # not written yet, or being written
                 trace = self._reported.read(stopped=True)
-                self._reported_steps = len(trace.steps()) if trace else 0
+                self._reported_steps = _of_slowest_rank(trace) if trace else 0
             self._next_read = time.monotonic() + (time.process_time() - started) * _PAUSE_PER_SECOND_READ
         return self._reported_steps
 
@@ -52,3 +53,8 @@ class LiveCount:
         lines = chunk[: chunk.rfind(b"\n") + 1]
         self._offsets[path] = self._offsets.get(path, 0) + len(lines)
         return lines
+
+
+def _of_slowest_rank(trace: Trace) -> int:
+    main = trace.numbers[0].name
+    return min(len(series.steps) for key, series in trace.series.items() if key.name == main)

@@ -16,6 +16,7 @@ _SECONDS_PER_CHARACTER = 2e-6
 _SECONDS_PER_LINE = 1e-4
 _NOT_VALUES = ("step", "rank", "name")
 _NON_FINITE = re.compile(r"[-+]?(?<![a-z_])(?:nan|inf(?:inity)?)(?![a-z_])", re.IGNORECASE)
+_EXPONENT = re.compile(r"(?<=\d)[eE][-+]\d+")
 _STAND_IN = "0.1234567890123456789"
 
 
@@ -24,6 +25,7 @@ class Patterns:
 
     def __init__(self, patterns: Sequence[str]) -> None:
         self._patterns = [regex.compile(pattern) for pattern in patterns]
+        self.unmatched = dict.fromkeys(patterns)
         self._counts_matches = not any("step" in pattern.groupindex for pattern in self._patterns)
         self._steps: dict[tuple[str, int] | None, int] = {}
         self._seconds_left = _ALLOWANCE_SECONDS
@@ -40,6 +42,7 @@ class Patterns:
                 revealed = [_undisguised(groups) for groups in self._matches(pattern, disguised)]
                 matches = max(matches, revealed, key=lambda found: sum(map(len, found)))
             for groups in matches:
+                self.unmatched.pop(pattern.pattern, None)
                 yield from self._points(groups)
 
     def _matches(self, pattern: regex.Pattern[str], line: str) -> list[dict[str, str]]:
@@ -52,7 +55,10 @@ class Patterns:
                 "Look for a repetition within a repetition, such as `(a+)+`."
             ) from error
         self._seconds_left -= time.process_time() - started
-        return [{name: text for name, text in match.groupdict().items() if text} for match in matches]
+        return [
+            {name: text + _exponent(line, match.end(name)) for name, text in match.groupdict().items() if text}
+            for match in matches
+        ]
 
     def _points(self, groups: dict[str, str]) -> Iterator[Point]:
         """Raises ValueError for a step or rank that is no whole number."""
@@ -66,6 +72,12 @@ class Patterns:
             counter = (name, rank) if self._counts_matches else None
             self._steps[counter] = self._steps.get(counter, 0) + self._counts_matches
             yield Point(name, self._steps[counter], text, rank)
+
+
+def _exponent(line: str, position: int) -> str:
+    """What `[\\d.]+` leaves behind of 1.25e-17."""
+    found = _EXPONENT.match(line, position)
+    return found[0] if found else ""
 
 
 def _undisguised(groups: dict[str, str]) -> dict[str, str]:

@@ -126,7 +126,7 @@ class Generic:
 
     _LINE = _pattern(
         r"(?:rank[ :=]{0,3}(?P<rank>\d{1,9})\W{1,5})?(?<![a-z_])(?:step|iter|iteration)[ :=]{0,20}STEP(?:/\d{1,18})?"
-        r"[ \t,:;|\]-]{1,20}(?:train[ _/])?loss[ :=]{1,20}(?P<loss>NUMBER)(?![.,]?\d)"
+        r"[ \t,:;|\]-]{1,20}(?:train[ _/])?loss[ :=]{1,20}(?P<loss>NUMBER|None|null|-?∞)(?![.,]?\d)"
     )
 
     def points(self, line: str) -> Iterator[Point]:

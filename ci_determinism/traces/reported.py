@@ -72,7 +72,9 @@ class Reported:
         paths = self._paths()
         label = "The output" if paths == [self._files.log] else f"`{metrics.path or '{out}'}`"
         if not paths:
-            raise InputError(f"The run left no {metrics.source} file at {label}.")
+            raise InputError(
+                f"The run left no {metrics.source} file at {label}, which is relative to the configuration."
+            )
         fresh = [
             path for path in paths if path not in self._before or path.stat().st_mtime_ns != self._before[path].modified
         ]
@@ -82,7 +84,9 @@ class Reported:
             )
         for path, before in ((path, self._before[path]) for path in fresh if path in self._before):
             if 0 < before.size < path.stat().st_size and _describe(path, before.size).ending == before.ending:
-                raise InputError(f"{label} still begins with what an earlier run wrote. {USE_OUT}")
+                raise InputError(
+                    f"{label} still begins with what an earlier run wrote; delete it before each run. {USE_OUT}"
+                )
         return sources.read_as(metrics.source, fresh, label, metrics.preset, metrics.pattern)
 
 

@@ -1,14 +1,16 @@
 """Sources made of JSON objects with a step each: JSON Lines, and the Trainer's log history."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from ci_determinism.model.errors import InputError
+from ci_determinism.model.metric_names import is_loss, is_training_loss
 from ci_determinism.traces import lines
 from ci_determinism.traces.collector import Collector, Source
 
+_MAX_NESTING = 4
 # In order of preference.
 STEP_NAMES = ("step", "global_step", "trainer/global_step", "_step", "iteration", "iter", "steps", "epoch")
 
@@ -69,11 +71,21 @@ def add_row(collector: Collector, row: Any, line: int | None = None) -> None:
     except ValueError:
         collector.problem("the step and the rank must be whole numbers", line=line)
         return
-    # JavaScript and many other languages write NaN as null. A row that has other values merely did not measure one.
-    if values.get("loss", 0) is None and not any("loss" in key and value is not None for key, value in values.items()):
-        values["loss"] = "nan"
-    for metric, value in values.items():
+    # JavaScript and many other languages write NaN as null. A row with another loss merely did not measure this one.
+    unmeasured = [key for key, value in values.items() if value is None and is_training_loss(key)]
+    if unmeasured and not any(is_loss(key) and value is not None for key, value in values.items()):
+        values |= dict.fromkeys(unmeasured, "nan")
+    for metric, value in _flattened(values.items(), _MAX_NESTING):
         add_value(collector, metric, step, value, rank, line)
+
+
+def _flattened(items: Iterable[tuple[str, Any]], depth: int) -> Iterator[tuple[str, Any]]:
+    for name, value in items:
+        if depth and isinstance(value, dict | list):
+            inner = value.items() if isinstance(value, dict) else enumerate(value)
+            yield from _flattened(((f"{name}/{key}", each) for key, each in inner), depth - 1)
+        else:
+            yield name, value
 
 
 def add_value(collector: Collector, name: str, step: int, value: Any, rank: int = 0, line: int | None = None) -> None:

@@ -10,6 +10,8 @@ from ci_determinism.probe import contract
 from ci_determinism.traces import probe_records
 from ci_determinism.traces.reported import USE_OUT, Reported
 
+_UNWATCHED = "The probe saw no PyTorch training, so only the reported values count. `probe: off` says that is intended."
+
 
 class NothingRecorded(CannotJudge):
     pass
@@ -30,7 +32,7 @@ def read(run: FinishedRun, own: Reported, settings: TestSettings) -> Trace:
                 "The probe saw no training, and the metrics file was there before the run. It probably resumed from "
                 f"a checkpoint and saved its old history again. {USE_OUT}"
             )
-        notes = ("The probe saw torch imported but no training, so only the reported values count.",) * missed
+        notes = (_UNWATCHED,) * settings.probe
         return dataclasses.replace(
             reported, provenance=Provenance(variables=run.variables), notes=reported.notes + notes
         )

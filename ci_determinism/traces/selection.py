@@ -2,6 +2,7 @@
 
 import dataclasses
 import fnmatch
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -32,7 +33,7 @@ def choose(source: Source, wanted: Sequence[str]) -> Source:
         each.metric for each in source.problems if not wanted and metric_names.is_loss(each.metric or "")
     }
     problems = [each for each in source.problems if each.metric is None or each.metric in concerns]
-    problems += _hidden_nans(source, chosen)
+    problems += _hidden_nans(source, chosen) + _early_end(source)
     narrowed = with_trace(source, series=series, notes=source.trace.notes + notes)
     return dataclasses.replace(narrowed, problems=tuple(problems))
 
@@ -67,6 +68,19 @@ def _defaults(source: Source) -> set[str]:
 def _listing(present: list[str]) -> str:
     more = f", and {len(present) - _MOST_LISTED} more" if len(present) > _MOST_LISTED else ""
     return f"It has: {', '.join(f'`{name}`' for name in present[:_MOST_LISTED])}{more}."
+
+
+def _early_end(source: Source) -> list[Problem]:
+    """pandas writes a NaN as an empty cell, so a loss that went wrong just seems to stop while the rows go on."""
+    if source.kind not in ("csv", "jsonl") or not any(metric_names.is_training_loss(name) for name in names_in(source)):
+        return []
+    steps = sorted(source.trace.steps())
+    interval = max((later - earlier for earlier, later in itertools.pairwise(steps)), default=1)
+    beyond = {step for each in source.trace.series.values() for step in each.steps[-2:] if step > steps[-1]}
+    if len(beyond) < 2 or max(beyond) <= steps[-1] + interval:
+        return []
+    text = f"the loss ends at step {steps[-1]}, but the rows go on to step {max(beyond)}; an empty value may be a NaN"
+    return [Problem(f"{source.label}: {text}.")]
 
 
 def _hidden_nans(source: Source, chosen: set[str]) -> list[Problem]:

@@ -53,6 +53,10 @@ def read_as(
 
         return event_files.read(paths, label)
     if kind == "trainer-state":
+        runs = {
+            path.parent.parent if path.parent.name.startswith("checkpoint") else path.parent: path for path in paths
+        }
+        _only(list(runs.values()), label)
         # Each checkpoint's file holds the whole history up to it.
         states = (_trainer_state(_document(path, label), label) for path in paths)
         return max(states, key=lambda state: sum(len(series.steps) for series in state.trace.series.values()))
@@ -63,11 +67,10 @@ def read_as(
 
 
 def _only(paths: list[Path], label: str) -> Path:
-    likely = [path for path in paths if path.stem == "metrics"] or paths
-    if len(likely) > 1:
-        names = ", ".join("/".join(path.parts[-2:]) for path in likely[:5])
-        raise InputError(f"{label} holds {len(likely)} files that could be meant ({names}). Name one.")
-    return likely[0]
+    if len(paths) > 1:
+        names = ", ".join("/".join(path.parts[-2:]) for path in paths[:5])
+        raise InputError(f"{label} holds {len(paths)} files that could be meant ({names}). Name one.")
+    return paths[0]
 
 
 def _read_any(path: Path, label: str) -> Source:

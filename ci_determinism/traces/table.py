@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ci_determinism.model.errors import InputError
+from ci_determinism.model.metric_names import is_training_loss
 from ci_determinism.traces import lines, rows
 from ci_determinism.traces.collector import Collector, Source
 
@@ -57,6 +58,11 @@ class _Table:
             for cells in ([cell.strip() for cell in record] for record in records):
                 if any(cells) and cells != header and not cells[0].startswith("#"):
                     self._add_row(names, cells, step_column)
+            losses = list(filter(is_training_loss, names))
+            if losses and not any(map(self._collector.has, losses)):
+                self._collector.problem(
+                    f"the column `{losses[0]}` holds no number; an empty cell may be a NaN", losses[0]
+                )
         except csv.Error as error:
             self._collector.problem(f"not valid CSV ({error})", line=self._number)
         return self._collector.finish()

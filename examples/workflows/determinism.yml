@@ -1,4 +1,4 @@
-# The check to require. Copy it, and update-goldens.yml, to .github/workflows/.
+# Make the `determinism` job a required check.
 name: Determinism
 
 # No `labeled` here: an unrelated label would cancel a running job, or replace a red check with a skipped one.
@@ -28,7 +28,8 @@ jobs:
       # In your repository, replace ./ with the OWNER/REPO@REF of ci-determinism.
       - id: determinism
         uses: ./ # zizmor: ignore[self-repository]
-      - if: failure()
+      # The label takes the new goldens from here, and so can `ci-determinism accept --from`.
+      - if: always()
         uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
         with:
           name: ci-determinism-out

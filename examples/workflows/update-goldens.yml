@@ -7,15 +7,18 @@ on:
 
 permissions: {}
 
+# The label is part of the group, so that an unrelated one never displaces a waiting refresh.
+concurrency: update-goldens-${{ github.event.pull_request.number }}-${{ github.event.label.name }}
+
 jobs:
+  # Commits the candidates of the finished check, and trains only when that left nothing.
   update-goldens:
     if: github.event.label.name == 'update-goldens'
     runs-on: [self-hosted, linux] # the same runner as in determinism.yml
     timeout-minutes: 60
-    # On the job, so that an unrelated label never enters the group.
-    concurrency: update-goldens-${{ github.event.pull_request.number }}
     permissions:
-      contents: write # the commit
+      actions: read # the check's artifacts
+      contents: write # the commit; with an App's `token`, its checks start without approval
       pull-requests: write # the comment and the label
     steps:
       - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
@@ -27,4 +30,3 @@ jobs:
         uses: ./ # zizmor: ignore[self-repository]
         with:
           mode: refresh
-          # With the workflow's own token, the new commit's checks wait for approval. An App's `token` starts them.

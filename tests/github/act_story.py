@@ -3,11 +3,13 @@
 import os
 import sys
 
-from tests.support.act import Act
+from ci_determinism.github import workflows
+from tests.support.act import ACTION, Act
 from tests.support.fake_github import BRANCH, LABEL, TOKEN, GitHub
 from tests.support.fake_github_git import BareRepository
 from tests.support.fake_github_server import Server
 
+SIMPLE, SPLIT = workflows.render(ACTION), workflows.render(ACTION, legs=["x64", "arm64"])
 TRAINER = f"""
 import os, sys, torch
 assert sys.prefix == {sys.prefix!r}, "training must use the job's own Python"
@@ -33,10 +35,10 @@ def test_no_golden_label_pass_drift_label_pass(project, tmp_path):
     remote = str(github.repository.folder)
 
     with Server(github) as server:
-        act = Act(os.environ["STORY_ACT"], os.environ["STORY_WHEELS"], project, server, tmp_path / "act")
+        act = Act(os.environ["STORY_ACT"], os.environ["STORY_WHEELS"], project, server, tmp_path.parent / "act")
 
         def check(verdict):
-            run = act.run("determinism.yml", server.event())
+            run = act.run(SIMPLE["determinism.yml"], server.event())
             assert (run.outputs["verdict"], run.succeeded) == (verdict, verdict == "pass"), run.log
             assert run.outputs["comment-url"] == github.comments[0]["html_url"], run.log
             assert f"at `{github.head[:7]}`" in github.comment
@@ -45,29 +47,31 @@ def test_no_golden_label_pass_drift_label_pass(project, tmp_path):
 
         def label():
             tested = github.head
-            run = act.run("update-goldens.yml", server.event(label=LABEL))
+            run = act.run(SIMPLE["update-goldens.yml"], server.event(label=LABEL))
             assert run.succeeded, run.log
             assert github.repository.commits_since(tested, BRANCH) == [run.outputs["commit"]]
             assert LABEL not in github.labels
             assert "1 golden updated" in github.comment
             project.git("pull", "--ff-only", remote, BRANCH)
+            return run
 
         assert "Installing ci-determinism" in check("no-golden").log
-        assert list(act.notes.glob("artifact/candidates/model/*.json"))
-        label()
+        assert list(act.notes.glob("artifacts/*/candidates/model/*.json"))
+        assert "model: run 1" in label().log
         assert "Installing ci-determinism" not in check("pass").log
 
         project.write("train.py", TRAINER.replace("lr=0.05", "lr=0.06"))
         project.git("commit", "--all", "--message", "Raise the learning rate")
         project.git("push", remote, BRANCH)
         check("drift")
+        github.finish_run(act.artifacts)
         assert "drifts from step" in github.comment
 
         requests = len(server.requests)
-        assert act.run("update-goldens.yml", server.event(label="bug")).notes == {}
+        assert act.run(SIMPLE["update-goldens.yml"], server.event(label="bug")).notes == {}
         assert len(server.requests) == requests
 
-        label()
+        assert "model: run 1" not in label().log
         check("pass")
 
     assert (len(github.comments), server.count("create_comment")) == (1, 1)
@@ -75,3 +79,27 @@ def test_no_golden_label_pass_drift_label_pass(project, tmp_path):
     installed = {path.name for path in private.iterdir()}
     assert "ci_determinism" in installed
     assert not {"torch", "numpy"} & installed
+
+
+def test_two_platforms_give_one_comment_and_one_label_gives_one_commit(project, tmp_path):
+    project.reporter()
+    project.configure()
+    project.git("init", "--initial-branch", BRANCH)
+    project.git("add", ".")
+    project.git("commit", "--message", "Add a trainer")
+    github = GitHub(BareRepository(tmp_path / "remote.git", project.folder))
+    tested = github.head
+
+    with Server(github) as server:
+        act = Act(os.environ["STORY_ACT"], os.environ["STORY_WHEELS"], project, server, tmp_path.parent / "act")
+        check = act.run(SPLIT["determinism.yml"], server.event())
+        assert (check.outputs["verdict"], check.succeeded) == ("no-golden", False), check.log
+        assert "2 of 2 tests without a golden" in github.comment
+        github.finish_run(act.artifacts)
+
+        label = act.run(SPLIT["update-goldens.yml"], server.event(label=LABEL))
+        assert (label.succeeded, "model: run 1" in label.log) == (True, False), label.log
+
+    assert github.repository.commits_since(tested, BRANCH) == [label.outputs["commit"]]
+    assert [path[-8:] for path in github.repository.changed(github.head)] == ["-1t.json", "-2t.json"]
+    assert (len(github.comments), server.count("create_comment")) == (1, 1)

@@ -42,4 +42,4 @@ def test_the_whole_story_under_act(act, loopback_only, wheels, tmp_path):
     environment = clean_environment(STORY_ACT=act, STORY_WHEELS=str(wheels))
     done = subprocess.run([*loopback_only, *story], cwd=ROOT, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "1 passed" in done.stdout
+    assert "2 passed" in done.stdout

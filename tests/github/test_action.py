@@ -25,14 +25,17 @@ def test_a_pass_sets_the_outputs_the_summary_and_the_comment(job, github):
         "comment-url": github.comments[0]["html_url"],
     }
     assert "1 test passed" in job.summary
-    assert job.summary.strip() in github.comment
+    assert job.summary.partition("### Curves")[0].strip() in github.comment
+    assert "xychart-beta" in job.summary
 
 
 def test_each_failure_has_an_annotation(job):
     outcome = job.action(env=DRIFT)
     assert (outcome.code, job.outputs["verdict"]) == (1, "drift")
     drift, no_golden = annotations(outcome)
-    assert drift.startswith("::error title=model no longer matches its golden::The first difference is at step 1")
+    assert drift.startswith(
+        "::error title=model no longer matches its golden::The first difference is at or before step 1"
+    )
     assert no_golden.startswith("::error title=fresh has no golden")
 
 
@@ -61,9 +64,9 @@ def test_a_merge_queue_gets_a_verdict_without_a_pull_request(job, server):
 @pytest.mark.parametrize(
     ("inputs", "names"),
     [
-        ({"tests": "fre*,\nmodel"}, {"fresh", "model"}),
-        ({"tags": "fresh"}, {"fresh"}),
-        ({"args": "--tag 'model' --no-explain"}, {"model"}),
+        ({"tests": "fre*,\nmodel"}, ["fresh", "model"]),
+        ({"tags": "fresh"}, ["fresh"]),
+        ({"args": "--tag 'model' --no-explain"}, ["model"]),
     ],
     ids=str,
 )
@@ -71,7 +74,7 @@ def test_inputs_select_the_tests(job, inputs, names):
     job.action(mode="run", out="my results", **inputs)
     result = Path(job.outputs["result"])
     assert result.parent.name == "my results"
-    assert {test["name"] for test in json.loads(result.read_text())["tests"]} == names
+    assert {test["name"] for test in json.loads(result.read_text())["tests"]} == set(names)
 
 
 @pytest.mark.parametrize(
@@ -202,7 +205,11 @@ def test_a_cancelled_job_neither_commits_nor_comments(job, server):
     job.project.configure(run=["python", "train.py"])
     job.project.reporter("import signal\ntrain()\nos.kill(os.getppid(), signal.SIGINT)\ntime.sleep(60)")
     outcome = job.action(server.event(label=LABEL))
-    assert (outcome.code, job.outputs["verdict"], server.requests) == (130, "error", [])
+    assert (outcome.code, job.outputs["verdict"], [each for each in server.requests if each.verb != "GET"]) == (
+        130,
+        "error",
+        [],
+    )
     assert "interrupted" in job.summary
 
 

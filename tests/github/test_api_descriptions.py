@@ -21,7 +21,9 @@ def test_requests_and_answers_follow_the_descriptions(job, server):
 
     job.cli("comment", "outs/drift")
     server.fail("create_commit", 502, after_the_write=True, headers=AT_ONCE)
-    assert job.cli("refresh", "outs/drift", event=server.event(label=LABEL)).code == 0
+    run = server.github.finish_run({"ci-determinism-out": job.project.folder / "outs/drift"})
+    assert job.action({"workflow_run": run}, mode="report").code == 0
+    assert job.action(server.event(label=LABEL), mode="refresh").code == 0
 
     assert {(request.verb, request.template) for request in server.requests} == ROUTES.keys()
     for request in server.requests:
@@ -49,6 +51,8 @@ def check_rest(request, description):
     def check_fields(value, schema):
         """The stand-in leaves out most fields, but must invent none."""
         schema = resolved(schema)
+        if "oneOf" in schema:  # the contents of a path, of which we only ask for files
+            schema = resolved(next(each for each in schema["oneOf"] if each["$ref"].endswith("file")))
         if isinstance(value, list):
             for item in value:
                 check_fields(item, schema["items"])
@@ -66,4 +70,6 @@ def check_rest(request, description):
     else:
         assert request.body is None
     status, answer = request.answer
-    check_fields(answer, resolved(operation["responses"][str(status)])["content"]["application/json"]["schema"])
+    response = resolved(operation["responses"][str(status)])
+    if status != 302:
+        check_fields(answer, response["content"]["application/json"]["schema"])

@@ -118,6 +118,7 @@ def test_an_unclear_failure_gives_exactly_one_commit(job, server, github, fault)
 def test_our_commit_is_recognised_under_a_later_push(job, server, github):
     tested = github.head
     server.fail("create_commit", 502, after_the_write=True, headers=AT_ONCE)
+    server.just_before("ref", lambda: None)  # the look for an earlier commit
     server.just_before("ref", lambda: github.repository.push(BRANCH))
     outcome = refresh(job, "drift")
     assert github.repository.commits_since(tested, BRANCH) == [github.head, outcome.json["commit"]]
@@ -125,6 +126,7 @@ def test_our_commit_is_recognised_under_a_later_push(job, server, github):
 
 def test_a_commit_that_cannot_be_confirmed_is_not_denied(job, server, github):
     server.fail("create_commit", 502, after_the_write=True, times=100, headers=AT_ONCE)
+    server.just_before("ref", lambda: None)  # the look for an earlier commit
     server.fail("ref", 502, times=100, headers=AT_ONCE)
     outcome = refresh(job, "drift")
     assert outcome.code == 3

@@ -17,12 +17,17 @@ ACTION = "example/ci-determinism@v1"
 _ACTION_FILES = ("action.yml", "pyproject.toml", "README.md", "LICENSE")
 _LOOK_AT_PYTHON = 'command -v python; echo "$PATH"; ls "$(python -c "import site; print(site.getsitepackages()[0])")"'
 _UPLOAD_STAND_IN = """
-name: upload
-description: Keeps the folder beside the tests.
-inputs: {name: {}, path: {}, overwrite: {}}
+name: artifacts
+description: Uploads to, and downloads from, a folder beside the tests.
+inputs: {name: {}, path: {}, overwrite: {}, pattern: {}}
 runs:
   using: composite
-  steps: [{shell: bash, run: 'cp -r "${{ inputs.path }}" "$NOTES/artifact"'}]
+  steps:
+    - shell: bash
+      run: |
+        mkdir -p "$NOTES/artifacts"
+        if [ -z "${{ inputs.pattern }}" ]; then cp -r "${{ inputs.path }}" "$NOTES/artifacts/${{ inputs.name }}"
+        else cp -r "$NOTES/artifacts" "${{ inputs.path }}"; fi
 """
 
 
@@ -44,6 +49,8 @@ class Act:
         self._program, self._wheels, self._project, self._server = program, wheels, project, server
         self.folder = folder
         self.notes = folder / "notes"
+        if folder.exists():  # the stories share one installation
+            return
         for name in ("action", "ci_determinism"):
             shutil.copytree(ROOT / name, folder / "action" / name, ignore=shutil.ignore_patterns("__pycache__"))
         for name in _ACTION_FILES:
@@ -51,11 +58,15 @@ class Act:
         (folder / "upload").mkdir()
         (folder / "upload/action.yml").write_text(_UPLOAD_STAND_IN)
 
+    @property
+    def artifacts(self):
+        return {path.name: path for path in self.notes.glob("artifacts/*")}
+
     def run(self, workflow, event):
+        """`workflow` is a workflow's text."""
         shutil.rmtree(self.notes, ignore_errors=True)
         self.notes.mkdir()
-        text = (ROOT / "examples/workflows" / workflow).read_text()
-        (self.folder / "workflow.yml").write_text(_observed(text))
+        (self.folder / "workflow.yml").write_text(_observed(workflow))
         (self.folder / "event.json").write_text(json.dumps(event))
         variables = {
             **self._server.variables(),
@@ -64,10 +75,17 @@ class Act:
             "PIP_FIND_LINKS": self._wheels,
             "PIP_CONFIG_FILE": os.devnull,
         }
-        uploads = re.findall(r"actions/upload-artifact@\w+", text)
+        uploads = re.findall(r"actions/(?:up|down)load-artifact@\w+", workflow)
         command = [
             *(self._program, "pull_request", "-W", self.folder / "workflow.yml", "-e", self.folder / "event.json"),
-            *("-P", "self-hosted=-self-hosted", "--action-offline-mode", "--no-cache-server"),
+            *(
+                "-P",
+                "self-hosted=-self-hosted",
+                "-P",
+                "ubuntu-latest=-self-hosted",
+                "--action-offline-mode",
+                "--no-cache-server",
+            ),
             *("--container-daemon-socket", "-", "--github-instance", f"127.0.0.1:{self._server.server_port}"),
             *("-s", f"GITHUB_TOKEN={TOKEN}", f"--local-repository={ACTION}={self.folder / 'action'}"),
             *(f"--local-repository={each}={self.folder / 'upload'}" for each in uploads),
@@ -90,8 +108,11 @@ class Act:
 
 def _observed(text):
     """The workflow as a user would have it, with steps before and after the action that take notes."""
-    workflow = yaml.safe_load(text.replace("uses: ./", f"uses: {ACTION}").replace("\non:", '\n"on":'))
-    (job,) = workflow["jobs"].values()
+    workflow = yaml.safe_load(text.replace("\non:", '\n"on":'))
+    if "train" in workflow["jobs"]:
+        # Two platforms on one machine, by thread count.
+        workflow["jobs"]["train"]["env"] = {"OMP_NUM_THREADS": "${{ matrix.leg == 'x64' && 1 || 2 }}"}
+    job = next(job for name, job in workflow["jobs"].items() if name != "train")
     job["steps"].insert(1, {"run": f'({_LOOK_AT_PYTHON}) > "$NOTES/python-before"'})
     job["steps"].append(
         {

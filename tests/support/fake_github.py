@@ -1,8 +1,11 @@
 """A stateful stand-in for the part of GitHub's API that we use: one repository with one pull request."""
 
 import base64
+import io
 import itertools
 import re
+import subprocess
+import zipfile
 from dataclasses import dataclass, field
 
 REPOSITORY = "example/trainer"
@@ -25,7 +28,15 @@ ROUTES = {
     ("GET", _REPO + "/pulls/{pull_number}"): "pull",
     ("GET", _REPO + "/git/ref/{ref}"): "ref",
     ("GET", _REPO + "/git/commits/{commit_sha}"): "commit",
+    ("GET", _REPO + "/git/trees/{tree_sha}"): "tree",
+    ("GET", _REPO + "/contents/{path}"): "contents",
+    ("GET", _REPO + "/compare/{basehead}"): "compare",
+    ("GET", _REPO + "/pulls"): "pulls",
+    ("GET", _REPO + "/actions/runs"): "runs",
+    ("GET", _REPO + "/actions/runs/{run_id}/artifacts"): "artifacts",
+    ("GET", _REPO + "/actions/artifacts/{artifact_id}/{archive_format}"): "archive",
 }
+_SLASHED = ("ref", "path")
 NOT_FOUND = 404, {"message": "Not Found"}
 _FORBIDDEN = 403, {"message": "Resource not accessible by integration"}
 _LONGEST_COMMENT = 65_536
@@ -45,7 +56,9 @@ class Request:
 def route(verb, path):
     """The path's template, its operation and its parameters, still quoted."""
     for (known_verb, template), operation in ROUTES.items():
-        pattern = re.sub(r"{(\w+)}", lambda name: f"(?P<{name[1]}>{'.+' if name[1] == 'ref' else '[^/]+'})", template)
+        pattern = re.sub(
+            r"{(\w+)}", lambda name: f"(?P<{name[1]}>{'.+' if name[1] in _SLASHED else '[^/]+'})", template
+        )
         if known_verb == verb and (match := re.fullmatch(pattern, path)):
             return template, operation, match.groupdict()
     return None
@@ -58,6 +71,9 @@ class GitHub:
         self.labels = set()
         self.roles = {"writer": "write", "owner": "admin", "triager": "triage"}
         self.state = "open"
+        self.source = REPOSITORY
+        self.runs = {}
+        self.archives = {}
         self.login = BOT
         self.may_write = {"contents", "pull-requests"}
         self._ids = itertools.count(1000)
@@ -77,6 +93,22 @@ class GitHub:
         url = f"https://github.invalid/{REPOSITORY}/pull/{NUMBER}#issuecomment-{number}"
         self.comments.append({"id": number, "body": body, "user": {"login": login}, "html_url": url})
         return self.comments[-1]
+
+    def finish_run(self, artifacts, expired=False, **fields):
+        """A finished run of the head. An artifact is a folder, or the names and contents of its files."""
+        run = {
+            "id": next(self._ids),
+            "event": "pull_request",
+            "conclusion": "failure",
+            "head_sha": self.head,
+            "head_branch": BRANCH,
+            "head_repository": {"full_name": self.source},
+            **fields,
+        }
+        listed = [{"id": next(self._ids), "name": name, "expired": expired} for name in artifacts]
+        self.archives |= {each["id"]: _zipped(artifacts[each["name"]]) for each in listed}
+        self.runs[run["id"]] = run, listed
+        return run
 
     def answer(self, request):
         known = dict(zip(("owner", "repo"), REPOSITORY.split("/"), strict=True))
@@ -122,7 +154,48 @@ class GitHub:
         return (200, {"permission": {"triage": "read"}.get(role, role), "role_name": role}) if role else NOT_FOUND
 
     def _pull(self, request):
-        return 200, {"number": NUMBER, "state": self.state, "head": {"sha": self.head, "ref": BRANCH}}
+        head = {"sha": self.head, "ref": BRANCH, "repo": {"full_name": self.source}}
+        labels = [{"name": name} for name in self.labels]
+        return 200, {
+            "number": NUMBER,
+            "state": self.state.replace("protected", "open"),
+            "head": head,
+            "base": {"ref": "main"},
+            "labels": labels,
+        }
+
+    def _pulls(self, request):
+        return 200, [self._pull(request)[1]] * (request.query["head"] == f"{self.source.split('/')[0]}:{BRANCH}")
+
+    def _runs(self, request):
+        return 200, {
+            "workflow_runs": [run for run, _ in self.runs.values() if run["head_sha"] == request.query["head_sha"]]
+        }
+
+    def _artifacts(self, request):
+        return 200, {"artifacts": self.runs[int(request.path["run_id"])][1]}
+
+    def _archive(self, request):
+        return 302, f"/blobs/{request.path['artifact_id']}"
+
+    def _compare(self, request):
+        base, head = request.path["basehead"].split("...")
+        commits = {"base_commit": ("rev-parse", base), "merge_base_commit": ("merge-base", base, head)}
+        return 200, {name: {"sha": self.repository.text(*command)} for name, command in commits.items()}
+
+    def _tree(self, request):
+        listing = self.repository.text(
+            "ls-tree", "-rt" if "recursive" in request.query else "--", request.path["tree_sha"]
+        )
+        entries = (line.split(maxsplit=3) for line in listing.splitlines())
+        return 200, {"tree": [{"type": kind, "sha": sha, "path": path} for _, kind, sha, path in entries]}
+
+    def _contents(self, request):
+        try:
+            content = self.repository.git("show", f"{request.query['ref']}:{request.path['path']}")
+        except subprocess.CalledProcessError:
+            return NOT_FOUND
+        return 200, {"type": "file", "content": base64.encodebytes(content).decode()}
 
     def _ref(self, request):
         if request.path["ref"] != f"heads/{BRANCH}":
@@ -138,6 +211,8 @@ class GitHub:
         change = request.body["variables"]["input"]
         if "contents" not in self.may_write:
             return _graphql_error("FORBIDDEN", _FORBIDDEN[1]["message"])
+        if self.state == "protected":
+            return _graphql_error("BRANCH_PROTECTION_RULE_VIOLATION", "Changes must be made through a pull request.")
         if change["branch"] != {"repositoryNameWithOwner": REPOSITORY, "branchName": BRANCH}:
             return _graphql_error("NOT_FOUND", "Could not resolve to a branch.")
         contents = {each["path"]: base64.b64decode(each["contents"]) for each in change["fileChanges"]["additions"]}
@@ -146,6 +221,16 @@ class GitHub:
         if commit := self.repository.commit(BRANCH, expected, contents, message):
             return 200, {"data": {"createCommitOnBranch": {"commit": {"oid": commit}}}}
         return _graphql_error("STALE_DATA", f'Expected branch to point to "{expected}" but it did not.')
+
+
+def _zipped(content):
+    if not isinstance(content, dict):
+        content = {str(path.relative_to(content)): path.read_bytes() for path in content.rglob("*") if path.is_file()}
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in content.items():
+            archive.writestr(name, data)
+    return buffer.getvalue()
 
 
 def _graphql_error(kind, message):

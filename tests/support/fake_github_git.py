@@ -8,6 +8,7 @@ class BareRepository:
     def __init__(self, folder, source):
         self.folder = folder
         subprocess.run(["git", "clone", "--quiet", "--bare", source, folder], check=True, capture_output=True)
+        self.git("branch", "main", "HEAD")
 
     def git(self, *arguments, data=None):
         environment = {**os.environ, "GIT_INDEX_FILE": str(self.folder / "scratch-index")}

@@ -82,12 +82,17 @@ class Server(HTTPServer):
         return (*request.answer, {}) if fault.status is None else (fault.status, {"message": "Fault"}, fault.headers)
 
 
+def _without_ghes_prefix(path):
+    return "/graphql" if path == "/api/graphql" else path.removeprefix("/api/v3")
+
+
 class _Handler(BaseHTTPRequestHandler):
     def _handle(self):
         status, document, headers = self._outcome()
         if status == HANG_UP:
             return
-        content = json.dumps(document).encode()
+        content = document if isinstance(document, bytes) else json.dumps(document).encode()
+        headers = {**headers, "Location": document} if status == 302 else headers
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", "Content-Length": len(content), **headers}.items():
             self.send_header(name, str(value))
@@ -99,9 +104,11 @@ class _Handler(BaseHTTPRequestHandler):
     def _outcome(self):
         url = urllib.parse.urlsplit(self.path)
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
+        if url.path.startswith("/blobs/"):
+            return 200, self.server.github.archives[int(url.path.removeprefix("/blobs/"))], {}
         if self.headers.get("Authorization", "").split()[1:] != [TOKEN]:
             return 401, {"message": "Bad credentials"}, {}
-        if not (found := route(self.command, url.path)):
+        if not (found := route(self.command, _without_ghes_prefix(url.path))):
             self.server.unknown.append(f"{self.command} {url.path}")
             return *NOT_FOUND, {}
         template, operation, parameters = found

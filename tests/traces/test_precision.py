@@ -46,7 +46,15 @@ def test_two_roundings_of_one_value_agree_and_two_units_apart_do_not(value, firs
 
 
 @pytest.mark.parametrize(
-    ("short", "long"), [(["0.7"], ["0.74"]), (["24.5", "53.0"], ["24.53", "53.01"]), (["3"], ["3.2"])]
+    ("short", "long"),
+    [
+        (["0.7"], ["0.74"]),
+        (["24.5", "53.0"], ["24.53", "53.01"]),
+        (["3"], ["3.2"]),
+        (["0.0001"], ["0.000149"]),
+        (["1e-08"], ["1.4e-08"]),
+        (["0.1", "0.3", "0.4", "0.6", "0.7"], ["0.14", "0.26", "0.44", "0.56", "0.74"]),
+    ],
 )
 def test_short_values_are_not_taken_for_rounded_ones(tmp_path, short, long):
     assert not compared(table(tmp_path, "a", short), table(tmp_path, "b", long)).equal

@@ -108,6 +108,22 @@ def test_an_anchored_pattern_sees_neither_prefixes_nor_colours(tmp_path):
     assert values(path, patterns=(r"^cost (?<value>\S+)$",)) == {"loss": LOSS}
 
 
+def test_an_exponent_that_the_pattern_leaves_behind_still_counts(tmp_path):
+    assert values(saved(tmp_path, "a.log", "cost 1.25e-17\n"), patterns=(r"cost (?P<loss>[\d.]+)",)) == {
+        "loss": {1: 1.25e-17}
+    }
+
+
+def test_one_stray_line_does_not_decide_the_format(tmp_path):
+    text = "iter 0: loss 4.1, time 3ms\nstep 1 loss 2.5312\nstep 2 loss 1.9876\n"
+    assert values(saved(tmp_path, "a.log", text))["loss"].items() >= LOSS.items()
+
+
+def test_timings_are_left_out_of_a_pattern_too(tmp_path):
+    pattern = r"(?P<loss>\d) (?P<dt>\d) (?P<tokens_per_s>\d) (?P<loss_time>\d)"
+    assert values(saved(tmp_path, "a.log", "1 2 3 4\n"), patterns=(pattern,)) == {"loss": {1: 1}}
+
+
 def test_a_nan_that_the_pattern_does_not_match_is_still_seen(tmp_path):
     path = saved(tmp_path, "a.log", "it 1 cost 2.5 info\nit 2 cost -nan\nit 3 cost 1.5\n")
     with pytest.raises(CannotJudge, match="nan at step 2"):
@@ -130,6 +146,9 @@ FAULTY = {
     "commas.csv": ("step,loss\n1,2\n2,1,5\n", "line 3: 3 cells under a header of 2"),
     "text.csv": ("step,loss\n1,2\n2,#VALUE!\n", "not a number"),
     "tensors.csv": ("step,loss,val_loss\n1,tensor(2.),3\n", "`loss` at step 1 is `tensor(2.)`"),
+    "pandas.csv": ("step,loss,lr\n1,2.5,1\n2,,1\n3,,1\n", "the loss ends at step 1"),
+    "blank.csv": ("step,loss,grad_norm\n1,,1\n", "`loss` holds no number"),
+    "none.log": ("step 1 loss 2.5\nstep 2 loss None\n", "not a number"),
     "cut.jsonl": ('{"step": 1, "loss": 2}\n{"step": 2, "lo', "line 2: cut short"),
     "null.jsonl": ('{"step": 1, "loss": 2}\n{"step": 2, "loss": null}\n', "non-finite"),
     "zero.json": (history({"loss": 2}, {"loss": 0.0, "grad_norm": float("nan")}), "may hide a NaN"),

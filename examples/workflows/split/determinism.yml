@@ -1,6 +1,7 @@
-# In place of determinism.yml, for several kinds of runner with one comment. Require the `determinism` job.
-name: Determinism on several platforms
+# Make the `determinism` job a required check.
+name: Determinism
 
+# No `labeled` here: an unrelated label would cancel a running job, or replace a red check with a skipped one.
 on:
   pull_request:
   merge_group:
@@ -8,7 +9,7 @@ on:
 permissions: {}
 
 concurrency:
-  group: determinism-matrix-${{ github.ref }}
+  group: determinism-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
@@ -16,7 +17,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        leg: [x64, arm64] # your runners' labels, such as h100 and a100
+        leg: ["x64", "arm64"] # your runners' labels; keep `expect` in step
     runs-on: [self-hosted, "${{ matrix.leg }}"]
     timeout-minutes: 60
     permissions:
@@ -25,14 +26,17 @@ jobs:
       - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
         with:
           persist-credentials: false
+      # Set up your training's environment here, unless the runner has it already.
       # In your repository, replace ./ with the OWNER/REPO@REF of ci-determinism.
-      - uses: ./ # zizmor: ignore[self-repository]
+      - id: determinism
+        uses: ./ # zizmor: ignore[self-repository]
         with:
           mode: run
+      # The label takes the new goldens from here, and so can `ci-determinism accept --from`.
       - if: always()
         uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
         with:
-          name: ${{ matrix.leg }}
+          name: ci-determinism-${{ matrix.leg }}
           path: ci-determinism-out
           overwrite: true
 
@@ -46,16 +50,19 @@ jobs:
       contents: read
       pull-requests: write # the comment
     steps:
-      # Only `uses: ./` needs this checkout.
+      # Only `uses: ./` needs a checkout. It is of the base, since this job must run no code of the pull request.
       - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
         with:
           persist-credentials: false
+          ref: ${{ github.event.pull_request.base.sha }}
       - uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
         with:
+          pattern: ci-determinism-*
           path: legs
       # In your repository, replace ./ with the OWNER/REPO@REF of ci-determinism.
-      - uses: ./ # zizmor: ignore[self-repository]
+      - id: determinism
+        uses: ./ # zizmor: ignore[self-repository]
         with:
           mode: report
           results: legs
-          expect: x64 arm64
+          expect: "x64 arm64"

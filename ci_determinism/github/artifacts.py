@@ -1,0 +1,73 @@
+"""Output folders that other workflow runs uploaded. A pull request's code made them, so nothing in them is trusted."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ci_determinism import files
+from ci_determinism.github.client import Client
+from ci_determinism.github.events import Event, PullRequest
+from ci_determinism.model.errors import InputError
+from ci_determinism.model.names import check_name
+
+PREFIX = "ci-determinism-"
+MAX_ARCHIVE_BYTES = 512 << 20
+MAX_UNPACKED_BYTES = 128 << 20
+_MAX_RUNS = 20
+_MAX_PAGES = 3
+_WANTED = re.compile(r"result\.json|candidates/[^/]+/[^/]+\.json")
+
+
+def finished_runs(client: Client, event: Event, pull: PullRequest) -> Iterator[int]:
+    """The runs of this branch at this head, newest first. A fork can have the same commit, with another workflow."""
+    listed = client.get(f"{client.repository}/actions/runs", head_sha=pull.head, status="completed", per_page=100)
+    runs = (
+        run["id"]
+        for run in listed["workflow_runs"]
+        if (run["head_sha"], run["head_branch"], run["event"]) == (pull.head, pull.branch, "pull_request")
+        and (run.get("head_repository") or {}).get("full_name", "").casefold() == event.repository.casefold()
+        and run["conclusion"] not in ("cancelled", "skipped")
+    )
+    yield from sorted(runs, reverse=True)[:_MAX_RUNS]
+
+
+def download(client: Client, run: int, folder: Path) -> list[Path]:
+    """Unpack the run's results and candidates, one folder to an artifact. Empty if any has expired."""
+    # After a re-run an artifact may be listed twice, and the later one counts.
+    ours = {each["name"]: each for each in sorted(_listed(client, run), key=lambda each: each["id"])}
+    if any(each["expired"] for each in ours.values()):
+        return []
+    for name, artifact in ours.items():
+        archive = client.download(f"{client.repository}/actions/artifacts/{artifact['id']}/zip", MAX_ARCHIVE_BYTES)
+        try:
+            _unpack(archive, folder / check_name(name))
+        except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(f"The artifact `{name}` cannot be used: {error}.") from error
+    return [folder / name for name in ours]
+
+
+def _listed(client: Client, run: int) -> Iterator[dict[str, Any]]:
+    for page in range(1, _MAX_PAGES + 1):
+        artifacts = client.get(f"{client.repository}/actions/runs/{run}/artifacts", per_page=100, page=page)[
+            "artifacts"
+        ]
+        yield from (each for each in artifacts if each["name"].startswith(PREFIX))
+        if len(artifacts) < 100:
+            return
+
+
+def _unpack(content: bytes, folder: Path) -> None:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        wanted = [entry for entry in archive.infolist() if _WANTED.fullmatch(entry.filename)]
+        if sum(entry.file_size for entry in wanted) > MAX_UNPACKED_BYTES:
+            raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB")
+        for entry in wanted:
+            with archive.open(entry) as file:
+                # Bounded by the declared size, which a crafted archive could exceed.
+                files.write_atomically(
+                    folder.joinpath(*map(check_name, entry.filename.split("/"))), file.read(entry.file_size)
+                )

@@ -1,0 +1,52 @@
+"""Reading the repository through the API, so that a job needs no checkout of the pull request."""
+
+import base64
+import urllib.parse
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from ci_determinism.github.client import Client, NotFound
+from ci_determinism.github.events import Event, PullRequest, pull_request_from
+
+
+@dataclass(frozen=True)
+class Ancestry:
+    branch_point: str
+    base_tip: str
+
+
+def ancestry(client: Client, pull: PullRequest) -> Ancestry:
+    compared = client.get(f"{client.repository}/compare/{urllib.parse.quote(pull.base)}...{pull.head}", per_page=1)
+    return Ancestry(compared["merge_base_commit"]["sha"], compared["base_commit"]["sha"])
+
+
+def file(client: Client, commit: str, path: str) -> bytes | None:
+    try:
+        found = client.get(f"{client.repository}/contents/{urllib.parse.quote(path)}", ref=commit)
+    except NotFound:
+        return None
+    return base64.b64decode(found["content"]) if isinstance(found, dict) and found.get("type") == "file" else None
+
+
+def blobs(client: Client, commit: str, folder: PurePosixPath) -> dict[str, str]:
+    """The hash of each file under a folder. A comparison's own list of files would end at 300."""
+    tree = commit
+    for part in folder.parts:
+        entries = client.get(f"{client.repository}/git/trees/{tree}")["tree"]
+        tree = next((each["sha"] for each in entries if (each["path"], each["type"]) == (part, "tree")), "")
+        if not tree:
+            return {}
+    entries = client.get(f"{client.repository}/git/trees/{tree}", recursive=1)["tree"]
+    return {each["path"]: each["sha"] for each in entries if each["type"] == "blob"}
+
+
+def pull_request_of(client: Client, event: Event) -> PullRequest | None:
+    """For a `workflow_run` event, whose own list is empty for forks. An artifact must not say where to comment."""
+    run = event.finished_run
+    if run is None:
+        return event.pull_request
+    owner = run.repository.partition("/")[0]
+    for pull in client.get(f"{client.repository}/pulls", head=f"{owner}:{run.branch}", state="open", per_page=100):
+        if (pull["head"]["sha"], (pull["head"]["repo"] or {}).get("full_name")) == (run.head, run.repository):
+            return pull_request_from(pull, event.repository)
+    return None
