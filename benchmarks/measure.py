@@ -2,15 +2,15 @@
 
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
+# VmHWM, because ru_maxrss starts at the peak of the process that forked us.
 _MEASURED = """
-import atexit, pathlib, resource
+import atexit, pathlib, time
 from ci_determinism.cli.main import main
-usage = lambda: resource.getrusage(resource.RUSAGE_SELF)
-atexit.register(lambda: pathlib.Path("usage").write_text(f"{usage().ru_maxrss} {usage().ru_utime + usage().ru_stime}"))
+peak = lambda: pathlib.Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+atexit.register(lambda: pathlib.Path("usage").write_text(f"{peak()} {time.process_time()}"))
 main()
 """
 
@@ -19,13 +19,11 @@ main()
 class Usage:
     megabytes: float
     cpu_seconds: float
-    wall_seconds: float
 
 
 def command(folder: Path, *arguments: str, expect: int = 0) -> Usage:
-    started = time.perf_counter()
     done = subprocess.run([sys.executable, "-c", _MEASURED, *arguments], cwd=folder, capture_output=True, text=True)
     if done.returncode != expect:
         raise RuntimeError(f"{arguments} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
     kibibytes, cpu_seconds = map(float, (folder / "usage").read_text().split())
-    return Usage(kibibytes * 1024 / 1e6, cpu_seconds, time.perf_counter() - started)
+    return Usage(kibibytes * 1024 / 1e6, cpu_seconds)
