@@ -6,7 +6,7 @@ import click
 
 from ci_determinism.cli import common
 from ci_determinism.config import load
-from ci_determinism.flows import output, publish, review
+from ci_determinism.flows import legs, publish, review
 from ci_determinism.github import events, repository
 from ci_determinism.github.client import Client
 from ci_determinism.report.console import Printer
@@ -21,8 +21,8 @@ def command(folders: tuple[Path, ...], as_json: bool) -> int:
     Reads the standard GITHUB_* variables and GITHUB_TOKEN. Exits with 0 when the comment stands, whatever it says.
     """
     event = events.read(os.environ)
-    result = output.merged(common.read_outputs(folders))
     pull = repository.pull_request_of(Client(event), event) if event.finished_run else event.pull_request
+    result = legs.merge(common.read_outputs(folders), pull.head if pull else None).result
     url = None
     if pull:
         own_changes = review.own_changes(Client(event), pull, result.origin.config or str(load.DEFAULT_PATH))

@@ -32,9 +32,14 @@ def collect(folders: Sequence[str], expected: Sequence[str], head: str | None) -
     problems += [
         f"The leg `{leg}` left no result." for leg in expected if leg.removeprefix(artifacts.PREFIX) not in names
     ]
-    if stale := [each.folder.name for each in outputs if head and each.result.origin.head not in (None, head)]:
-        problems.append(f"The result in `{stale[0]}` is of another commit than this head.")
-    return Legs(outputs, output.merged(outputs, tuple(problems)))
+    return merge(outputs, head, problems)
+
+
+def merge(outputs: list[output.Finished], head: str | None, problems: Sequence[str] = ()) -> Legs:
+    """A runner's workspace may still hold the result of an earlier job."""
+    stale = [each.folder.name for each in outputs if head and each.result.origin.head not in (None, head)]
+    faults = [f"The result in `{name}` is of another commit than this head." for name in stale]
+    return Legs(outputs, output.merged(outputs, (*problems, *faults)))
 
 
 def of_run(client: Client, run: int, folder: Path, expected: Sequence[str], head: str) -> Legs:

@@ -68,11 +68,15 @@ class Client:
     def request(self, verb: str, path: str, body: Any = None, **parameters: Any) -> Any:
         """One try. Use it within `retrying`."""
         try:
-            return self._api.requester.requestJsonAndCheck(verb, path, parameters or None, input=body)[1]
+            answer = self._api.requester.requestJsonAndCheck(verb, path, parameters or None, input=body)[1]
         except github.GithubException as error:
             raise _classify(error) from error
         except (requests.RequestException, ValueError) as error:
             raise _Unclear(f"no usable answer ({type(error).__name__})") from error
+        # This is how PyGithub hands over what is not JSON, such as a proxy's page.
+        if isinstance(answer, dict) and isinstance(answer.get("data"), str):
+            raise _Unclear("the answer is not JSON")
+        return answer
 
     def graphql(self, query: str, **variables: Any) -> Any:
         """One try. GraphQL reports its errors with status 200."""

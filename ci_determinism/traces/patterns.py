@@ -45,7 +45,7 @@ class Patterns:
                 self.unmatched.pop(pattern.pattern, None)
                 yield from self._points(groups)
 
-    def _matches(self, pattern: regex.Pattern[str], line: str) -> list[dict[str, str]]:
+    def _matches(self, pattern: "regex.Pattern[str]", line: str) -> list[dict[str, str]]:
         started = time.process_time()
         try:
             matches = list(pattern.finditer(line, timeout=max(self._seconds_left, 1e-3)))

@@ -185,6 +185,18 @@ def test_an_outage_leaves_the_verdict_and_says_what_was_not_examined(job, server
     assert "could not be examined" in job.summary
 
 
+def test_a_proxys_page_in_place_of_an_answer_is_tried_again(job, server, github):
+    server.fail("list_comments", 200, body=b"<html>Please wait</html>")
+    assert job.action(mode="report", results="outs/pass").code == 0
+    assert "1 test passed" in github.comment
+
+
+def test_a_pass_of_an_earlier_head_is_not_posted_as_this_ones(job, github):
+    edit_result(job, "pass", lambda result: result["origin"].update(head="0" * 40))
+    job.cli("comment", "outs/pass")
+    assert "could not be judged" in github.comment
+
+
 @pytest.mark.slow
 def test_a_write_that_times_out_is_not_repeated(server, github, tmp_path, monkeypatch):
     monkeypatch.setattr(client, "TIMEOUT_SECONDS", 1)

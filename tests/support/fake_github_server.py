@@ -20,6 +20,7 @@ class Fault:
     status: int | None = None
     after_the_write: bool = False
     times: int = 1
+    body: bytes = b""
     headers: dict = field(default_factory=dict)
     first: Callable = lambda: None
 
@@ -79,7 +80,11 @@ class Server(HTTPServer):
         fault.first()
         if fault.status is None or fault.after_the_write:
             request.answer = self.github.answer(request)
-        return (*request.answer, {}) if fault.status is None else (fault.status, {"message": "Fault"}, fault.headers)
+        return (
+            (*request.answer, {})
+            if fault.status is None
+            else (fault.status, fault.body or {"message": "Fault"}, fault.headers)
+        )
 
 
 def _without_ghes_prefix(path):
