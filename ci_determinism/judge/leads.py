@@ -3,9 +3,9 @@
 from ci_determinism.model.result import Comparison, Difference
 
 _MOVED_FIRST = {
-    "batch": "the batch, so the data or its order changed",
-    "gradients": "the gradients, so the backward pass or gradient clipping changed",
-    "parameters": "the parameters, so the optimizer or its settings changed",
+    "batch": "the batch, which points at the data or its order",
+    "gradients": "the gradients, which points at the backward pass or gradient clipping",
+    "parameters": "the parameters, which points at the optimizer or its settings",
 }
 _GENERATORS = {"rng.torch": "torch's", "rng.cuda": "CUDA's", "rng.python": "Python's", "rng.numpy": "NumPy's"}
 

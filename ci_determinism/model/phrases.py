@@ -100,5 +100,5 @@ def _where(difference: Difference, comparison: Comparison) -> str:
     kind = "fingerprint " if any(isinstance(each, str) for each in difference.values) else ""
     a, b = (f"{value(each)} ({side})" for each, side in zip(difference.values, comparison.sides, strict=True))
     numbers = [each for each in difference.values if isinstance(each, float)]
-    apart = f", {size(relative_difference(*numbers))} apart" if len(numbers) == 2 else ""
+    apart = f", a relative gap of {size(relative_difference(*numbers))}" if len(numbers) == 2 else ""
     return f"{subject}{rank}: {kind}{a} against {b}{apart}"

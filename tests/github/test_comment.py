@@ -44,7 +44,14 @@ def test_our_comment_is_found_behind_300_older_ones(job, github):
 
 @pytest.mark.parametrize(
     ("status", "after_the_write", "headers"),
-    [(502, False, {}), (502, True, {}), (HANG_UP, True, {}), (429, False, AT_ONCE), (403, False, AT_ONCE)],
+    [
+        (502, False, {}),
+        (502, True, {}),
+        (HANG_UP, True, {}),
+        (429, False, AT_ONCE),
+        (429, False, {}),
+        (403, False, AT_ONCE),
+    ],
 )
 def test_an_unclear_failure_never_gives_two_comments(job, server, github, status, after_the_write, headers):
     server.fail("create_comment", status, after_the_write=after_the_write, headers=headers)
