@@ -6,16 +6,15 @@ step is not known in advance, so until one has, each pass is also recorded in fu
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import os
-import sys
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from . import contract, identity, provenance, stopping, tensors
+from .exits import ExitWatch
 from .fingerprint import Fingerprint, generators
 from .journal import Journal
 from .readback import Reading
@@ -30,6 +29,7 @@ class _ProcessState:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.journal: Journal | None = None
+        self.exit_watch: ExitWatch | None = None
         self.rank, self.world = 0, 1
         self.earlier_steps = self.steps = self.passes = 0
         self.batch = Fingerprint()
@@ -179,30 +179,15 @@ class Recorder:
             self._state.journal.write(kind, **fields)
 
     def _become_trainer(self, state: _ProcessState) -> None:
-        if state.journal is not None:
+        if state.exit_watch is not None:
+            state.exit_watch.still_training()
             return
         state.rank, state.world = identity.rank_and_world()
         if self._stop_after is not None:
             state.earlier_steps = stopping.steps_before(self._folder, state.rank)
         state.journal = Journal(self._folder, state.rank)
         self._write("trainer", rank=state.rank, world=state.world)
-        self._end_on_exit()
-
-    def _end_on_exit(self) -> None:
-        exit_now = os._exit
-
-        # Forked children leave through os._exit, which skips atexit.
-        def _exit(status: int) -> NoReturn:
-            self._end(f"exit status {status}" if status else None)
-            exit_now(status)
-
-        os._exit = _exit
-        atexit.register(self._end_at_exit)
-
-    def _end_at_exit(self) -> None:
-        # pytest sets last_value for tests that it expected to fail, and judges them by its own exit status.
-        error = None if "_pytest" in sys.modules else getattr(sys, "last_value", None)
-        self._end(None if error is None else type(error).__name__)
+        state.exit_watch = ExitWatch(self._end)
 
     def _end(self, crash: str | None = None) -> None:
         with self._recording("the end of training") as state:

@@ -203,6 +203,7 @@ torch.save(weight.data, "checkpoint")
         (RESUMING, "python train.py", "Run 2 resumed from run 1's checkpoint"),
         ("train(factor=lambda step: float('nan') if step == 3 else 1)", "python train.py", "loss: nan at step 3"),
         ("train(); raise KeyError", "python train.py || true", "crashed with KeyError"),
+        ("train(); sys.exit(1)", "python train.py || true", "crashed with exit status 1"),
         ("train(); os.kill(os.getpid(), 9)", "python train.py || true", "was killed"),
         ("train()", "python -I train.py", "the probe never loaded"),
         ("pass", "python train.py", "no backward pass"),
@@ -212,7 +213,7 @@ torch.save(weight.data, "checkpoint")
             "The probe could not follow this training",
         ),
     ],
-    ids=["resumed", "nan", "hidden-crash", "hidden-kill", "isolated", "no-steps", "probe-failure"],
+    ids=["resumed", "nan", "hidden-crash", "hidden-exit", "hidden-kill", "isolated", "no-steps", "probe-failure"],
 )
 def test_faults_are_errors(project, body, command, message):
     write(project, body)
