@@ -49,7 +49,7 @@ class _Step:
         self._measures = inputs.flag("measure")
         self._config = posixpath.normpath(inputs.text("config") or load.DEFAULT_PATH)
         self._event = event = events.read(os.environ)
-        self._pull = repository.pull_request_of(Client(event), event) if event.finished_run else event.pull_request
+        self._pull = repository.pull_request_of(event)
         self._measured_here = self._bad_input = False
 
     def perform(self) -> int:

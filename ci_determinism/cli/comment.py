@@ -21,7 +21,7 @@ def command(folders: tuple[Path, ...], as_json: bool) -> int:
     Reads the standard GITHUB_* variables and GITHUB_TOKEN. Exits with 0 when the comment stands, whatever it says.
     """
     event = events.read(os.environ)
-    pull = repository.pull_request_of(Client(event), event) if event.finished_run else event.pull_request
+    pull = repository.pull_request_of(event)
     result = legs.merge(common.read_outputs(folders), pull.head if pull else None).result
     url = None
     if pull:

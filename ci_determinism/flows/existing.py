@@ -93,7 +93,8 @@ def _counterparts(chosen: list[Source], pairs: Sequence[Sequence[str]]) -> tuple
     lone = [name for name in first if name not in names] + [name for name in second if name not in names.values()]
     if not names or (any(losses) and not pairs and not any(map(metric_names.is_loss, names))):
         raise InputError(
-            f"The two share no loss: A has {_quoted(first)}, and B has {_quoted(second)}. "
+            f"The two share no loss: A has {phrases.listed_as_code(first)}, "
+            f"and B has {phrases.listed_as_code(second)}. "
             "Pair two with --metric NAME_IN_A=NAME_IN_B."
         )
     # Between like sources, or among what was asked for, a metric on one side only is missing data.
@@ -101,15 +102,11 @@ def _counterparts(chosen: list[Source], pairs: Sequence[Sequence[str]]) -> tuple
     if missing := [
         name for name in lone if pairs or (alike and (metric_names.is_loss(name) or not chosen[0].trace.foreign))
     ]:
-        raise CannotJudge(f"Only one side has {_quoted(missing)}. Choose what to compare with --metric.")
+        raise CannotJudge(f"Only one side has {phrases.listed_as_code(missing)}. Choose what to compare with --metric.")
     notes = [f"`{left}` in A is compared with `{right}` in B." for left, right in names.items() if left != right]
-    return names, notes + ([f"Not compared, being on one side only: {_quoted(lone)}."] if lone else [])
+    return names, notes + ([f"Not compared, being on one side only: {phrases.listed_as_code(lone)}."] if lone else [])
 
 
 def _check_overlap(a: Trace, b: Trace) -> None:
     if not a.steps() & b.steps():
         raise CannotJudge("The two have no step in common.")
-
-
-def _quoted(names: list[str]) -> str:
-    return phrases.listed([f"`{name}`" for name in names])

@@ -129,8 +129,8 @@ def _check_base(client: Client, pull: PullRequest, folder: PurePosixPath, offers
         if commits.branch_point == commits.base_tip:
             return
         old, new = (repository.blobs(client, commit, folder) for commit in (commits.branch_point, commits.base_tip))
-        if moved := [f"`{offer.path}`" for offer in offers if old.get(offer.path) != new.get(offer.path)]:
+        if moved := [offer.path for offer in offers if old.get(offer.path) != new.get(offer.path)]:
             raise Refused(
-                f"`{pull.base}` has changed {phrases.listed(moved)} since this branch left it. "
+                f"`{pull.base}` has changed {phrases.listed_as_code(moved)} since this branch left it. "
                 "Merge or rebase, wait for the check, and add the label again."
             )

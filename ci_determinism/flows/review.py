@@ -39,9 +39,9 @@ def _golden_edits(client: Client, commits: tuple[str, str], config: Outline) -> 
         "adds": [path for path in new if path not in old],
         "deletes": [path for path in old if path not in new],
     }
-    goldens = {verb: [f"`{path}`" for path in paths if path.endswith(".json")] for verb, paths in edits.items()}
+    goldens = {verb: [path for path in paths if path.endswith(".json")] for verb, paths in edits.items()}
     return [
-        f"{verb} {phrases.count(len(paths), 'golden')}: {phrases.listed(paths)}"
+        f"{verb} {phrases.count(len(paths), 'golden')}: {phrases.listed_as_code(paths)}"
         for verb, paths in goldens.items()
         if paths
     ]

@@ -40,11 +40,12 @@ def blobs(client: Client, commit: str, folder: PurePosixPath) -> dict[str, str]:
     return {each["path"]: each["sha"] for each in entries if each["type"] == "blob"}
 
 
-def pull_request_of(client: Client, event: Event) -> PullRequest | None:
-    """For a `workflow_run` event, whose own list is empty for forks. An artifact must not say where to comment."""
+def pull_request_of(event: Event) -> PullRequest | None:
+    """A `workflow_run` event names none for a fork, and an artifact must not say where to comment."""
     run = event.finished_run
     if run is None:
         return event.pull_request
+    client = Client(event)
     owner = run.repository.partition("/")[0]
     for pull in client.get(f"{client.repository}/pulls", head=f"{owner}:{run.branch}", state="open", per_page=100):
         if (pull["head"]["sha"], (pull["head"]["repo"] or {}).get("full_name")) == (run.head, run.repository):

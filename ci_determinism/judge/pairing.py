@@ -13,7 +13,7 @@ def for_imported_golden(golden: Trace, run: Trace) -> tuple[Trace, Trace]:
     reported = [key.name for key in run.numbers if key.kind == "metric"]
     names = counterparts([key.name for key in golden.numbers], reported)
     if missing := [key.name for key in golden.numbers if key.name not in names]:
-        has = f"only {phrases.listed([f'`{name}`' for name in dict.fromkeys(reported)])}" if reported else "no metric"
+        has = f"only {phrases.listed_as_code(dict.fromkeys(reported))}" if reported else "no metric"
         raise CannotJudge(
             f"The imported golden holds `{missing[0]}`, but the run reported {has}. "
             "Set the test's `metrics` key, so that it reads that value."

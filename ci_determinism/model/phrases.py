@@ -1,6 +1,6 @@
 """Comparisons in words, shared by verdicts and reports. Backticks mark code, and nothing else is markup."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ci_determinism.model.precision import EXACT, FLOAT32, relative_difference
 from ci_determinism.model.result import Comparison, Difference, Shown
@@ -17,6 +17,10 @@ def listed(items: Sequence[str]) -> str:
     if len(items) > _MOST_NAMES:
         items = [*items[: _MOST_NAMES - 1], f"{len(items) - _MOST_NAMES + 1} more"]
     return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
+def listed_as_code(names: Iterable[str]) -> str:
+    return listed([f"`{name}`" for name in names])
 
 
 def size(relative: float) -> str:

@@ -71,7 +71,8 @@ class Tolerance(Strict):
         return not (self.rtol or self.atol)
 
 
-_Tolerance = Annotated[Tolerance, BeforeValidator(lambda value: {} if value == "exact" else value)]
+_ExactAsWord = BeforeValidator(lambda value: {} if value == "exact" else value)
+_Tolerance = Annotated[Tolerance, _ExactAsWord]
 
 
 class Tolerances(Strict):
@@ -123,7 +124,7 @@ class Options(Strict):
     )
     metrics: Metrics | None = Field(default=None, description="Where the run reports values of its own.")
     probe: bool = Field(default=True, description="Record from within PyTorch.")
-    tolerance: Annotated[Tolerances, BeforeValidator(lambda value: {} if value == "exact" else value)] = Field(
+    tolerance: Annotated[Tolerances, _ExactAsWord] = Field(
         default_factory=Tolerances, description="How far values may differ. By default, not at all."
     )
     golden: Literal["stored", "none"] = Field(default="stored", description="none only checks the repeat.")

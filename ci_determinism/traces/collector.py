@@ -37,6 +37,9 @@ class Source:
     def description(self) -> str:
         return f"{self.preset} log" if self.preset else self.kind
 
+    def allowing_cut_end(self) -> "Source":
+        return dataclasses.replace(self, problems=tuple(problem for problem in self.problems if not problem.cut))
+
 
 @dataclass
 class _Column:

@@ -1,6 +1,5 @@
 """Finds where a run that has no `metrics` key reported its values, and the key that would read them."""
 
-import dataclasses
 import fnmatch
 import glob
 import itertools
@@ -86,9 +85,8 @@ class Discovery(Reported):
         if any(map(self.new_files.was_appended_to, place.paths)):
             raise InputError(f"{place.label} still begins with what an earlier run wrote. {USE_OUT}")
         source = sources.read_as(place.kind, place.paths, place.label)
-        source = dataclasses.replace(
-            source, problems=tuple(each for each in source.problems if not (stopped and each.cut))
-        )
+        if stopped:
+            source = source.allowing_cut_end()
         present = selection.names_in(source)
         has_defaults = source.deliberate or any(map(metric_names.is_default, present))
         names = [] if has_defaults else [name for name in present if not metric_names.measures_the_machine(name)]

@@ -97,8 +97,7 @@ def _describe(path: Path, size: int) -> _Before:
 
 
 def _sound(source: Source, names: tuple[str, ...], stopped: bool) -> Trace:
-    problems = tuple(problem for problem in source.problems if not (stopped and problem.cut))
-    return selection.sound(dataclasses.replace(source, problems=problems), names).trace
+    return selection.sound(source.allowing_cut_end() if stopped else source, names).trace
 
 
 def _first_steps(trace: Trace, limit: int) -> Trace:
