@@ -1,0 +1,68 @@
+"""Explanations of faults that only a GPU shows."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+TRAINERS = Path(__file__).with_name("trainers")
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def _needs_a_gpu():
+    import torch
+
+    if not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")
+
+
+def run(project, trainer, **keys):
+    shutil.copy(TRAINERS / trainer, project.folder / "train.py")
+    project.configure(gpus=1, golden="none", **keys)
+    return project.run().test
+
+
+def explanation_of(test):
+    assert test["verdict"] == "nondeterministic", test["message"]
+    return test["explanation"]
+
+
+def confirmed(explanation):
+    return {cause["id"] for cause in explanation["causes"] if cause["confirmed"]}
+
+
+def named_line(project, explanation):
+    assert Path(explanation["file"]).name == "train.py"
+    return (project.folder / "train.py").read_text().splitlines()[explanation["line"] - 1]
+
+
+def test_atomics_in_index_add(project):
+    explanation = explanation_of(run(project, "index_add.py"))
+    assert confirmed(explanation) == {"nondeterministic-op"}
+    assert "index_add" in explanation["op"]
+    assert explanation["phase"] == "forward"
+    assert ".index_add_(" in named_line(project, explanation)
+
+
+def test_atomics_in_a_triton_kernel(project):
+    pytest.importorskip("triton")
+    explanation = explanation_of(run(project, "triton_atomics.py"))
+    assert confirmed(explanation) == {"native-kernel"}
+    assert "add_rows[" in named_line(project, explanation)
+
+
+def test_attention_backward_is_tied_to_its_forward_line(project):
+    explanation = explanation_of(run(project, "attention.py"))
+    assert confirmed(explanation) == {"nondeterministic-op"}
+    assert "attention" in explanation["op"]
+    assert explanation["phase"] == "backward"
+    assert "scaled_dot_product_attention(" in named_line(project, explanation)
+
+
+def test_cudnn_benchmark(project):
+    test = run(project, "cudnn_benchmark.py", runs=4)
+    if test["verdict"] == "pass":
+        pytest.skip("cuDNN's timing picked equivalent algorithms in all four runs")
+    assert confirmed(explanation_of(test)) == {"autotuning"}
