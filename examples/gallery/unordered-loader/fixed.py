@@ -11,14 +11,14 @@ class Clips(Dataset):
 
     def __getitem__(self, index):
         rng = np.random.default_rng(index)
-        frames = rng.standard_normal((rng.integers(2000, 3000), 62))
+        frames = rng.standard_normal((rng.integers(10_000, 14_000), 62))
         spectrum = np.log(np.abs(np.fft.rfft(frames)).mean(axis=0))
         return spectrum.astype(np.float32), index % 4
 
 
 def train():
     torch.manual_seed(0)
-    loader = DataLoader(Clips(), batch_size=4, num_workers=4, in_order=True)
+    loader = DataLoader(Clips(), batch_size=4, num_workers=5, in_order=True)
     model = torch.nn.Linear(32, 4)
     optimizer = torch.optim.Adam(model.parameters())
     for spectra, labels in loader:
