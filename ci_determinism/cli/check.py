@@ -20,7 +20,9 @@ from ci_determinism.model.settings import Plan, Test, TestSettings
 @click.option("--cache", metavar="MODE", help="Compiler caches: cold-warm, cold or inherit.  [default: cold-warm]")
 @click.option("--signals", metavar="LIST", help="What must repeat.  [default: loss,gradients,parameters]")
 @click.option("--probe/--no-probe", default=None, help="Record from within PyTorch.  [default: on]")
-@click.option("--explain/--no-explain", default=None, help="Say where the evidence points.  [default: on]")
+@click.option(
+    "--explain/--no-explain", default=None, help="Find the line and the cause with extra runs.  [default: on]"
+)
 @common.out_option
 @common.json_option
 @given_command.argument

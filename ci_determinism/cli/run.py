@@ -18,7 +18,7 @@ from ci_determinism.report.console import Printer
 @common.config_option
 @click.option("--shard", metavar="I/N", help="Only the Ith of N parts of the selection.")
 @click.option("--dry-run", is_flag=True, help="Print the selected tests and their settings, and run nothing.")
-@click.option("--no-explain", is_flag=True, help="Do not say where the evidence points.")
+@click.option("--no-explain", is_flag=True, help="Make no extra runs to explain a failed repeat.")
 @common.out_option
 @common.json_option
 def command(
@@ -48,5 +48,5 @@ def command(
 def make_plan(
     tests: tuple[str, ...], tags: tuple[str, ...], config: Path | None, shard: str | None, no_explain: bool
 ) -> Plan:
-    loaded = load.load(config or load.DEFAULT_PATH, {"explain": False} if no_explain else {})
+    loaded = load.load(config or load.DEFAULT_PATH, {"explain": None} if no_explain else {})
     return select.plan(loaded, tests, tags, select.parse_shard(shard) if shard else None)

@@ -4,10 +4,10 @@ The models describe values after they are read. An editor sees them as YAML type
 """
 
 import json
-from typing import Any
+from typing import Any, get_args
 
 from ci_determinism.config import load
-from ci_determinism.model.settings import SIGNALS, Options
+from ci_determinism.model.settings import SIGNALS, Options, Variation
 
 FILE_NAME = "ci-determinism.schema.json"
 
@@ -96,6 +96,10 @@ def _add_short_forms(definitions: dict[str, _Schema]) -> None:
     _also(test, "seed", {"enum": _OFF})
     _also(test, "tags", {"type": _SCALAR})
     _also(test, "signals", {"type": "string", "pattern": f"^ *({signal})( *, *({signal}))* *$"})
+    variation = "|".join(get_args(Variation))
+    _also(test, "vary", {"type": "string", "pattern": f"^ *({variation})( *, *({variation}))* *$"})
+    _also(test, "explain", {"enum": [*_ON, *_OFF, 1, 0]})
+    _also(definitions["Budget"]["properties"], "time", {"type": "string", "pattern": _DURATION})
     _also(test, "metrics", {"enum": metrics["properties"]["from"]["enum"]})
     _also(test, "tolerance", {"const": "exact"})
     for key in ("repeat", "golden"):

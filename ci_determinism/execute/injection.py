@@ -1,5 +1,6 @@
 """Getting the probe into the user's interpreter without installing anything."""
 
+import dataclasses
 import json
 import os
 import re
@@ -8,6 +9,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from ci_determinism.model.conditions import Conditions
 from ci_determinism.model.settings import TestSettings
 from ci_determinism.probe import contract
 
@@ -37,10 +39,12 @@ class Injection:
     def __init__(self, folder: Path, search_path: str) -> None:
         self._probe = folder / "probe"
         self._launchers = folder / "launchers"
-        package = self._probe / contract.PACKAGE
-        package.mkdir(parents=True)
-        for source in Path(contract.__file__).parent.glob("*.py"):
-            shutil.copyfile(source, (self._probe if source.stem == "sitecustomize" else package) / source.name)
+        sources = Path(contract.__file__).parent
+        for source in sources.rglob("*.py"):
+            package = self._probe if source.stem == "sitecustomize" else self._probe / contract.PACKAGE
+            copy = package / source.relative_to(sources)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, copy)
         self._launchers.mkdir()
         paths = {"probe": shlex.quote(str(self._probe)), "launchers": shlex.quote(str(self._launchers))}
         for name in _PYTHON_PROGRAMS:
@@ -48,8 +52,11 @@ class Injection:
                 (self._launchers / name).write_text(_LAUNCHER.format(name=name, **paths), encoding="utf-8")
                 (self._launchers / name).chmod(0o755)
 
-    def variables(self, records: Path, settings: TestSettings, environment: Mapping[str, str]) -> dict[str, str]:
+    def variables(
+        self, records: Path, settings: TestSettings, conditions: Conditions, environment: Mapping[str, str]
+    ) -> dict[str, str]:
         wanted = settings.model_dump(include={"seed", "deterministic", "stop_after"}) | {"record": settings.probe}
+        wanted["conditions"] = dataclasses.asdict(conditions) if conditions.needs_probe else None
         (records / contract.SETTINGS).write_text(json.dumps(wanted), encoding="utf-8")
         return {
             contract.FOLDER_VARIABLE: str(records),

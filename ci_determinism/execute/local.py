@@ -1,6 +1,7 @@
 """Runs a test's commands on this machine."""
 
 import contextlib
+import functools
 import os
 import shutil
 import subprocess
@@ -11,12 +12,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ci_determinism.execute import command, environment, gpus
+from ci_determinism.execute import command, environment, gpus, load
 from ci_determinism.execute.injection import Injection
 from ci_determinism.execute.processes import Descendants
+from ci_determinism.model.conditions import Conditions
 from ci_determinism.model.errors import CannotJudge
 from ci_determinism.model.run import Ending, FinishedRun, RunFiles
-from ci_determinism.model.settings import Test
+from ci_determinism.model.settings import Test, TestSettings
 from ci_determinism.probe import contract
 
 _POLL_SECONDS = 0.1
@@ -55,9 +57,16 @@ class Executor:
         self._interrupted = interrupted
         self._job = environment.inherited(os.environ)
         self._gpu_variables = gpus.limit_to(settings.gpus, self._job | settings.env)
-        self._injection = None
-        if settings.probe or settings.deterministic or settings.seed is not None:
-            self._injection = Injection(scratch, (self._job | settings.env).get("PATH", os.defpath))
+
+    @functools.cached_property
+    def _injection(self) -> Injection:
+        return Injection(self._scratch, (self._job | self._settings.env).get("PATH", os.defpath))
+
+    @property
+    def uses_caches(self) -> bool:
+        """Whether any run so far wrote to a compiler cache that we gave it."""
+        caches = [self._scratch / "cache", *self._scratch.glob("*/cache")]
+        return any(path.is_file() for cache in caches for path in cache.rglob("*"))
 
     def prepare(self, name: str, log: Path) -> RunFiles:
         files = RunFiles(self._scratch / name, log)
@@ -68,20 +77,26 @@ class Executor:
     def set_up(self, setup: str | tuple[str, ...], files: RunFiles) -> FinishedRun:
         values = {"out": str(files.out), "port": str(command.free_port())}
         variables = self._job | self._own_variables(values)
-        outcome = self._execute(command.arguments(setup, values), variables, files.log, self._descendants, lambda: None)
+        process = self._start(command.arguments(setup, values), variables, files.log)
+        outcome = self._follow(process, variables, self._settings.timeout, self._descendants, lambda: None)
         return FinishedRun(files, outcome.ending, outcome.status, outcome.seconds, {}, (), ())
 
-    def run(self, files: RunFiles, watch: Watch) -> FinishedRun:
+    def run(self, files: RunFiles, settings: TestSettings, conditions: Conditions, watch: Watch) -> FinishedRun:
+        """`settings` are the test's, but for the run's own length and time limit."""
         values = {"out": str(files.out), "port": str(command.free_port())}
-        variables = self._job | self._caches(files) | self._own_variables(values)
-        switches = environment.determinism_switches(variables) if self._settings.deterministic else {}
+        variables = self._job | self._caches(files, conditions) | self._own_variables(values) | conditions.variables
+        deterministic = settings.deterministic or conditions.deterministic
+        switches = environment.determinism_switches(variables) if deterministic else {}
         variables |= switches | {contract.METRICS_VARIABLE: str(files.metrics)}
-        run = self._settings.run
-        if self._injection:
-            variables |= self._injection.variables(files.records, self._settings, variables)
+        run = settings.run
+        if settings.probe or settings.deterministic or settings.seed is not None or conditions.needs_probe:
+            variables |= self._injection.variables(files.records, settings, conditions, variables)
             run = self._injection.keep_on_path(run)
         with Descendants() as descendants:
-            outcome = self._execute(command.arguments(run, values), variables, files.log, descendants, watch)
+            if conditions.load:
+                load.start()
+            process = self._start(command.arguments(run, values), variables, files.log)
+            outcome = self._follow(process, variables, settings.timeout, descendants, watch)
         by_probe = sorted(path.name for path in files.records.glob(contract.APPLIED_PREFIX + "*"))
         applied = (
             *(name.removeprefix(contract.APPLIED_PREFIX) for name in by_probe),
@@ -106,19 +121,22 @@ class Executor:
         own = {name: command.fill(value, values) for name, value in self._settings.env.items()}
         return {"PWD": str(self._test.folder)} | own | self._gpu_variables
 
-    def _caches(self, files: RunFiles) -> dict[str, str]:
-        if self._settings.cache == "inherit":
+    def _caches(self, files: RunFiles, conditions: Conditions) -> dict[str, str]:
+        cache = conditions.cache or self._settings.cache
+        if cache == "inherit":
             return {}
-        return environment.compiler_caches(
-            (files.folder if self._settings.cache == "cold" else self._scratch) / "cache"
-        )
+        return environment.compiler_caches((files.folder if cache == "cold" else self._scratch) / "cache")
 
-    def _execute(
-        self, arguments: list[str], variables: dict[str, str], log: Path, descendants: Descendants, watch: Watch
+    def _follow(
+        self,
+        process: "subprocess.Popen[bytes]",
+        variables: dict[str, str],
+        timeout: float | None,
+        descendants: Descendants,
+        watch: Watch,
     ) -> _Outcome:
-        process = self._start(arguments, variables, log)
         started = time.monotonic()
-        deadline = started + (self._settings.timeout or float("inf"))
+        deadline = started + (timeout or float("inf"))
         visible = gpus.visible(variables)
         used: set[str] = set()
         ending: Ending | None = None

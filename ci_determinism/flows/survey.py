@@ -8,6 +8,7 @@ from ci_determinism.execute import host, interruption, local
 from ci_determinism.flows.watching import Watcher
 from ci_determinism.judge import platforms, soundness
 from ci_determinism.model import phrases
+from ci_determinism.model.conditions import Conditions
 from ci_determinism.model.errors import CannotJudge
 from ci_determinism.model.run import FinishedRun, Progress
 from ci_determinism.model.scaffold import Survey
@@ -47,7 +48,7 @@ def _run(test: Test, executor: local.Executor, log: Path, watcher: Watcher, prog
     progress.run_started("Run", test.settings.stop_after)
     summary = "failed"
     try:
-        finished = executor.run(run_files, lambda: watcher.watch(live))
+        finished = executor.run(run_files, test.settings, Conditions(), lambda: watcher.watch(live))
         soundness.check_ending(finished, _LABEL, test.settings)
         found = _read(test, finished, discovery)
         summary = f"{phrases.count(found.steps, 'step')} in {finished.seconds:.1f} s"

@@ -29,6 +29,8 @@ class Watcher:
             return _CLEAN_UP_SECONDS if live.all_ranks_stopped() else None
         return _CATCH_UP_SECONDS if steps > stop_after else None
 
-    def finish(self, log: Path, summary: str) -> None:
+    def finish(self, log: Path, summary: str) -> str:
+        """Returns the end of the log."""
         self.log_tail = logs.tail(log, os.environ | self._settings.env) if log.exists() else ""
         self._progress.run_finished(summary, self.log_tail)
+        return self.log_tail

@@ -32,10 +32,11 @@ def _model(accelerator: Accelerator) -> str:
     return slug(f"{accelerator.kind} {accelerator.model.removeprefix('NVIDIA')} {multiprocessors}")
 
 
+def threads(trace: Trace, run: FinishedRun, host: Host) -> int:
+    asked = run.variables.get("OMP_NUM_THREADS", "")
+    return trace.hardware[0].threads if trace.hardware else int(asked) if asked.isdecimal() else host.cores
+
+
 def _cpu(trace: Trace, run: FinishedRun, host: Host) -> str:
-    if trace.hardware:
-        instruction_set, threads = trace.hardware[0].instruction_set, trace.hardware[0].threads
-    else:
-        asked = run.variables.get("OMP_NUM_THREADS", "")
-        instruction_set, threads = host.instruction_set, int(asked) if asked.isdecimal() else host.cores
-    return slug(f"cpu {host.architecture} {host.vendor} {instruction_set} {threads}t")
+    instruction_set = (trace.hardware[0] if trace.hardware else host).instruction_set
+    return slug(f"cpu {host.architecture} {host.vendor} {instruction_set} {threads(trace, run, host)}t")

@@ -27,8 +27,7 @@ class Judgement:
 def judge(runs: Sequence[Trace], golden: Trace | None, platform: str, settings: TestSettings) -> Judgement:
     repeat = _against_each_other(runs, settings) if len(runs) > 1 else None
     if repeat and not repeat.equal:
-        lead = leads.for_repeat(repeat) if settings.explain else None
-        return Judgement("nondeterministic", phrases.difference(repeat), repeat, lead=lead)
+        return Judgement("nondeterministic", phrases.difference(repeat), repeat, lead=leads.for_repeat(repeat))
     agreement = f"No difference in {len(runs)} runs: {phrases.scope(repeat)}. " if repeat else ""
     notes = _informing(repeat, "between the runs") if repeat else ()
     if settings.golden == "none":
@@ -52,7 +51,7 @@ def judge(runs: Sequence[Trace], golden: Trace | None, platform: str, settings: 
         repeat,
         comparison,
         _candidate(runs),
-        leads.for_drift(comparison) if settings.explain else None,
+        leads.for_drift(comparison),
         environment,
         notes,
     )

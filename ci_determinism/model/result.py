@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 
 from ci_determinism.model.base import FORMAT, Frozen
 from ci_determinism.model.errors import EXIT_DIFFERENT, EXIT_INTERRUPTED, EXIT_NOT_JUDGED
+from ci_determinism.model.explanation import Explanation
 from ci_determinism.model.names import Name
 
 # In order of precedence for the overall verdict.
@@ -128,7 +129,7 @@ class TestResult(Frozen):
     repeat: Comparison | None = None
     golden: Comparison | None = None
     blame: None = None
-    explanation: None = None
+    explanation: Explanation | None = None
     soak: None = None
     keeps_golden: bool = False
     candidate: Candidate | None = None

@@ -13,6 +13,7 @@ from ci_determinism.model.names import Name
 
 Signal = Literal["loss", "gradients", "parameters"]
 SIGNALS: tuple[Signal, ...] = get_args(Signal)
+Variation = Literal["listing-order", "threads", "load"]
 
 _NO = ("false", "no", "off")
 _YES = ("true", "yes", "on")
@@ -60,6 +61,7 @@ def _variable_name(name: str) -> str:
 Command = Annotated[str | tuple[str, ...], BeforeValidator(_command)]
 _Bound = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Count = Annotated[int, Field(ge=1)]
+_Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Tolerance(Strict):
@@ -82,6 +84,18 @@ class Tolerances(Strict):
     golden: _Tolerance = Field(default_factory=Tolerance, description="Between a run and its golden.")
 
 
+class Budget(Strict):
+    runs: _Count = Field(default=20, description="The most extra runs.")
+    time: Annotated[_Seconds, BeforeValidator(_duration)] = Field(
+        default=600, description="The most time, such as 10m."
+    )
+
+
+def _budget(value: Any) -> Any:
+    is_on = value is True or (isinstance(value, str) and value.lower() in (*_YES, "1"))
+    return {} if is_on else None if value in (False, "0") else _off_is_unset(value)
+
+
 class Options(Strict):
     """The keys of `defaults`, and of a test."""
 
@@ -100,7 +114,7 @@ class Options(Strict):
     skip: Annotated[str | None, BeforeValidator(_reason)] = Field(
         default=None, description="The reason to skip the test."
     )
-    timeout: Annotated[Annotated[float, Field(gt=0, allow_inf_nan=False)] | None, BeforeValidator(_duration)] = Field(
+    timeout: Annotated[_Seconds | None, BeforeValidator(_duration)] = Field(
         default=None, description="The limit for each run and for setup, such as 90s, 10m or 1h30m."
     )
     gpus: Annotated[int, Field(ge=0)] | None = Field(
@@ -129,7 +143,12 @@ class Options(Strict):
     )
     golden: Literal["stored", "none"] = Field(default="stored", description="none only checks the repeat.")
     platform: Name | None = Field(default=None, description="Overrides the detected platform's name.")
-    explain: bool = Field(default=True, description="Say where the evidence points.")
+    vary: Annotated[tuple[Variation, ...], BeforeValidator(_as_list)] = Field(
+        default=(), description="What run 2 changes on purpose."
+    )
+    explain: Annotated[Budget | None, BeforeValidator(_budget)] = Field(
+        default_factory=Budget, description="Explain a failed repeat with extra runs: on, off, or their budget."
+    )
     experiments: str | None = Field(
         default=None, description="A file of name,args lines. Each becomes a test, with {args} in run."
     )
@@ -141,7 +160,7 @@ class TestSettings(Options):
     @property
     def repeats_on_mismatch_only(self) -> bool:
         """A lone run that misses its golden is repeated too: it could be drift, or training that does not repeat."""
-        return self.repeat == "on-mismatch" or self.runs == 1
+        return (self.repeat == "on-mismatch" or self.runs == 1) and not self.vary
 
     @property
     def gating_signals(self) -> tuple[Signal, ...]:

@@ -2,7 +2,7 @@
 
 import itertools
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -116,6 +116,8 @@ class Trace:
     start: Start = Start()
     foreign: Foreign | None = None
     notes: tuple[str, ...] = ()
+    # How long each step after the first took on rank 0.
+    step_seconds: Sequence[float] = ()
 
     @property
     def probed(self) -> bool:

@@ -16,6 +16,8 @@ BROKEN = "broken"
 APPLIED_PREFIX = "applied-"
 STOPPED_PREFIX = "stopped-"
 TRAINER_PREFIX = "trainer-"
+CLUES_PREFIX = "clues-"
+OPERATORS_PREFIX = "operators-"
 
 # Steps can be counted from these line starts, without parsing.
 STEP_LINE = b'{"type":"step"'

@@ -133,7 +133,7 @@ class _Hooks:
             return
         # Data transforms are modules too, but have neither parameters nor children that do.
         if isinstance(module, torch.nn.modules.loss._Loss) or _has_parameters(module):
-            self._recorder.model_called(arguments)
+            self._recorder.model_called(module, arguments)
 
     def _is_real(self) -> bool:
         if tensors.is_capturing():

@@ -55,7 +55,7 @@ class Recorder:
         if self._state.initial_order is None:
             self._optimizers.append(optimizer)
 
-    def model_called(self, arguments: Any) -> None:
+    def model_called(self, module: Any, arguments: Any) -> None:
         state = self._state
         if state.model_calls >= _MAX_MODEL_CALLS_PER_PASS:
             return
@@ -69,8 +69,7 @@ class Recorder:
             self._become_trainer(state)
             self._record_manual_update(state)
             # Stopping only now lets the last step finish its own logging, and its update if that is done by hand.
-            by_hand = not self._optimizers and state.initial_order is None
-            self._stop_if_due(state, state.passes if by_hand else state.steps)
+            self._stop_if_due(state, state.passes if self._is_by_hand() else state.steps)
             if state.initial_order is None:
                 state.leaves = tensors.leaves(outputs)
             if state.initial_order is None and not state.passes:
@@ -112,6 +111,9 @@ class Recorder:
             # Optimizers that run inside a backward pass, one for each parameter, make one step together.
             if not in_backward:
                 self._end_step(state)
+
+    def _is_by_hand(self) -> bool:
+        return not self._optimizers and self._state.initial_order is None
 
     @staticmethod
     def _add_gradients(state: _ProcessState, optimizer: Any) -> None:

@@ -28,6 +28,10 @@ class _Start:
     def run(self) -> None:
         self._mark(contract.LOADED)
         seed = self._settings["seed"]
+        if self._settings["conditions"]:
+            from .inquiry import setup
+
+            setup.apply(self._folder, self._settings["conditions"], self._on_import)
         if seed is not None:
             self._set_on_import("random", f"random.seed({seed})", lambda module: module.seed(seed))
             self._set_on_import("numpy.random", f"numpy.random.seed({seed})", lambda module: module.seed(seed))
@@ -44,7 +48,13 @@ class _Start:
         from .recorder import Recorder
 
         self._mark(contract.TORCH_IMPORTED)
-        hooks.install(Recorder(self._folder, self._settings["stop_after"]), self._on_import)
+        stop_after, conditions = self._settings["stop_after"], self._settings["conditions"]
+        if conditions and (conditions["window"] or conditions["fill"]):
+            from .inquiry.window import TracingRecorder
+
+            hooks.install(TracingRecorder(self._folder, stop_after, conditions, self._on_import), self._on_import)
+        else:
+            hooks.install(Recorder(self._folder, stop_after), self._on_import)
 
     def _set_on_import(self, name: str, description: str, setter: Callback) -> None:
         def apply(module: Any) -> None:

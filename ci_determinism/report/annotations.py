@@ -1,6 +1,9 @@
-"""Workflow commands that put failures at the top of a job's page."""
+"""Workflow commands that put failures at the top of a job's page, and causes on their lines in a pull request."""
 
-from ci_determinism.model.result import Result
+from collections.abc import Iterator
+
+from ci_determinism.model.explanation import Line
+from ci_determinism.model.result import Result, TestResult
 from ci_determinism.report import escaping, wording
 
 _MOST = 10
@@ -8,11 +11,33 @@ _LONGEST = 4000
 
 
 def of(result: Result) -> list[str]:
-    failures = [("Determinism could not be judged", problem) for problem in result.problems]
-    failures += [(f"{test.name} {wording.finding(test)}", test.message) for test in result.tests if test.failed]
-    return [command("error", title, message) for title, message in failures[:_MOST]]
+    on_lines = [each for test in result.tests for each in _on_lines(test)]
+    problems = [command("error", "Determinism could not be judged", problem) for problem in result.problems]
+    failures = [command("error", _title(test), test.message) for test in result.tests if test.failed]
+    # GitHub shows only so many, and those on a line are worth the most.
+    return [*problems, *on_lines, *failures][:_MOST]
 
 
-def command(level: str, title: str, message: str) -> str:
+def _title(test: TestResult) -> str:
+    return f"{test.name} {wording.finding(test)}"
+
+
+def _on_lines(test: TestResult) -> Iterator[str]:
+    if (explanation := test.explanation) is None:
+        return
+    causes = [cause for cause in explanation.causes if cause.confirmed and _is_in_repository(cause)]
+    for cause in causes:
+        yield command("error", f"{_title(test)}: {cause.id}", f"{cause.evidence}\nFix: {cause.fix}", cause)
+    if not causes and _is_in_repository(explanation):
+        # Only where the difference shows, which may not be where it is made.
+        yield command("warning", _title(test), explanation.summary, explanation)
+
+
+def _is_in_repository(place: Line) -> bool:
+    return bool(place.file and place.line and not place.file.startswith("/"))
+
+
+def command(level: str, title: str, message: str, place: Line | None = None) -> str:
     title, message = escaping.inert(title), escaping.inert(message[:_LONGEST])
-    return f"::{level} title={escaping.command_property(title)}::{escaping.command_data(message)}"
+    where = f"file={escaping.command_property(escaping.inert(place.file or ''))},line={place.line}," if place else ""
+    return f"::{level} {where}title={escaping.command_property(title)}::{escaping.command_data(message)}"

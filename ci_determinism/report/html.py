@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from ci_determinism.model import phrases
 from ci_determinism.model.result import VERDICTS, Comparison, Result, TestResult
-from ci_determinism.report import escaping, figure, wording
+from ci_determinism.report import escaping, figure, findings, wording
 
 _MOST_UNFOLDED = 3
 
@@ -50,5 +50,5 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters.update(prose=_prose)
-    environment.globals.update(wording=wording, phrases=phrases, figure_of=figure.of, drawn=_drawn)
+    environment.globals.update(wording=wording, findings=findings, phrases=phrases, figure_of=figure.of, drawn=_drawn)
     return environment.get_template("page.html.j2")

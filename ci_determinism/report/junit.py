@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from ci_determinism.model.result import VERDICTS, Result, TestResult
-from ci_determinism.report import escaping, wording
+from ci_determinism.report import escaping, findings, wording
 
 _TOOL = "ci-determinism"
 _OUTCOMES = {"pass": None, "skipped": "skipped", "nondeterministic": "failure", "drift": "failure"}
@@ -62,6 +62,7 @@ def _add_case(suite: Element, test: TestResult) -> None:
 
 def _details(test: TestResult) -> str:
     lines = [f"{test.name} {wording.finding(test)}.", *filter(None, (test.message, test.lead, *test.notes))]
+    lines += [line for each in findings.paragraphs(test) for line in (findings.as_text(each), each.quote) if line]
     if test.applied:
         lines.append(f"Set for this test: {', '.join(test.applied)}")
     if test.environment:

@@ -9,7 +9,7 @@ import jinja2
 
 from ci_determinism.model import phrases
 from ci_determinism.model.result import VERDICTS, Refresh, Result, TestResult
-from ci_determinism.report import escaping, sparklines, wording
+from ci_determinism.report import escaping, findings, sparklines, wording
 
 COMMENT_BYTES = 60_000
 SUMMARY_BYTES = 900_000
@@ -120,5 +120,7 @@ def _template() -> jinja2.Template:
         fenced=escaping.fenced,
         urlencode_link=lambda url: urllib.parse.quote(url, safe=":/"),
     )
-    environment.globals.update(wording=wording, phrases=phrases, sparklines=sparklines, marks=_MARKS, drawn=_drawn)
+    environment.globals.update(
+        wording=wording, findings=findings, phrases=phrases, sparklines=sparklines, marks=_MARKS, drawn=_drawn
+    )
     return environment.get_template("comment.md.j2")

@@ -32,7 +32,7 @@ class Reporter:
             self._progress.command(f"::group::{escaping.command_data(escaping.inert(name))}")
 
     def run_started(self, label: str, expected_steps: int | None) -> None:
-        self._label = f"{self._name}: {label.lower()}"
+        self._label = f"{self._name}: {label[:1].lower()}{label[1:]}"
         self._last_line = time.monotonic()
         if self._progress.console.is_interactive and not in_actions():
             self._bar = self._new_bar(expected_steps)

@@ -6,7 +6,7 @@ from ci_determinism import files
 from ci_determinism.model import phrases
 from ci_determinism.model.result import Result, TestResult
 from ci_determinism.model.settings import Plan
-from ci_determinism.report import sparklines, wording
+from ci_determinism.report import findings, sparklines, wording
 from ci_determinism.report.console import Printer
 
 _COLOURS = {"pass": "green", "skipped": "dim", "nondeterministic": "red", "drift": "red"}
@@ -17,6 +17,10 @@ def show_test(printer: Printer, test: TestResult, accept_options: str) -> None:
     printer.line(f"{test.verdict.upper()}  {test.name}{platform}", f"bold {_COLOURS.get(test.verdict, 'yellow')}")
     for sentence in filter(None, (test.message, test.lead, *test.notes)):
         printer.line(sentence, indent=2, wrap=True)
+    for paragraph in findings.paragraphs(test):
+        printer.line(findings.as_text(paragraph), indent=2, wrap=True)
+        if paragraph.quote:
+            printer.line(paragraph.quote, "bold", indent=6)
     if test.applied:
         printer.line(f"Set for this test: {', '.join(test.applied)}", "dim", indent=2, wrap=True)
     if test.failed:

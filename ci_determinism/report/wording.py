@@ -38,6 +38,10 @@ def next_action(test: TestResult, how_to_accept: str) -> str | None:
     """`how_to_accept` is an imperative, such as "add the label"."""
     if test.verdict == "nondeterministic":
         futile = " New goldens would not fix this." if test.keeps_golden else ""
+        if test.explanation and any(cause.confirmed for cause in test.explanation.causes):
+            return f"Apply the fix{'es' * (sum(each.confirmed for each in test.explanation.causes) > 1)} above.{futile}"
+        if test.explanation and test.explanation.outcome in ("unknown", "not reproduced"):
+            return f"Find and remove the source of the difference.{futile}"
         return (
             f"Remove the source of the difference; the options `seed` and `deterministic` cover the usual ones.{futile}"
         )

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import math
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -89,6 +90,7 @@ class _Rank:
         self.series: dict[Key, Series] = {}
         self.steps = 0
         self.processes: list[_Process] = []
+        self.step_ends = array("d")
 
     def read(self, paths: list[Path]) -> None:
         for process in map(_Process, paths):
@@ -102,6 +104,7 @@ class _Rank:
 
     def _add_step(self, step: _Step) -> None:
         self.steps += 1
+        self.step_ends.append(step.state.get("time") or step.passes[0]["time"])
         for loss in (loss for each in step.passes for loss in each["loss"]):
             self._series("loss", "loss").append(self.steps, loss)
         self._add_fingerprint("evidence", "batch", _combined([each["batch"] for each in step.passes if each["batch"]]))
@@ -162,6 +165,7 @@ def read(folder: Path, limit: int | None, expected_steps: int | None) -> Trace |
             frozenset(int(part, 16) for part in first.initial_parameters()),
             first.last.get("initial", {}).get("optimizer_has_state", False),
         ),
+        step_seconds=array("d", (end - start for start, end in itertools.pairwise(ranks[0].step_ends))),
     )
 
 
@@ -199,6 +203,10 @@ def _check_ranks(ranks: dict[int, _Rank]) -> None:
             raise CannotJudge(f"Rank {number} made {rank.steps} steps, but rank 0 made {ranks[0].steps}.")
 
 
+def was_loaded(folder: Path) -> bool:
+    return (folder / contract.LOADED).exists()
+
+
 def imported_torch(folder: Path) -> bool:
     return (folder / contract.TORCH_IMPORTED).exists()
 
@@ -209,7 +217,7 @@ def why_nothing_was_recorded(folder: Path) -> str:
         "It enters through `PYTHONPATH`, which `python -I`, `-E` and `-S`, `env -i` and a container all drop. "
         f"Keep that variable for the trainer, or {metrics}."
     )
-    if not (folder / contract.LOADED).exists():
+    if not was_loaded(folder):
         return f"the probe never loaded. {lost}"
     if not imported_torch(folder):
         return f"no process that loaded the probe imported torch. {lost}"

@@ -17,17 +17,17 @@ class NothingRecorded(CannotJudge):
     pass
 
 
-def read(run: FinishedRun, own: Reported, settings: TestSettings) -> Trace:
+def read(run: FinishedRun, own: Reported | None, settings: TestSettings) -> Trace:
     probed = probe_records.read(run.files.records, settings.stop_after, settings.steps)
     try:
-        reported = own.read(stopped=run.ending == "stopped", limit=None if probed else settings.stop_after)
+        reported = own and own.read(stopped=run.ending == "stopped", limit=None if probed else settings.stop_after)
     except InputError as error:
         raise CannotJudge(str(error)) from error
     if probed and reported:
         return dataclasses.replace(probed, series=probed.series | reported.series, notes=reported.notes)
     if reported:
         missed = probe_records.imported_torch(run.files.records)
-        if missed and own.files_were_there:
+        if missed and own and own.files_were_there:
             raise CannotJudge(
                 "The probe saw no training, and the metrics file was there before the run. It probably resumed from "
                 f"a checkpoint and saved its old history again. {USE_OUT}"

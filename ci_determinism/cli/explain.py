@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import click
+
+from ci_determinism.cli import common
+from ci_determinism.config import load, select
+from ci_determinism.model.settings import Budget
+
+
+@click.command("explain")
+@click.argument("test")
+@click.option("--runs", default="60", show_default=True, metavar="N", help="The most extra runs.")
+@click.option("--time", default="1h", show_default=True, metavar="TIME", help="The most time for them.")
+@common.config_option
+@common.out_option
+@common.json_option
+def command(test: str, runs: str, time: str, config: Path | None, out: Path, as_json: bool) -> int:
+    """Find the operator, the line and the cause that keep TEST from repeating.
+
+    It runs the test four times, to catch a difference that does not always show, and has a larger budget than `run`.
+    The golden is not consulted.
+    """
+    budget = load.from_options(Budget, {"runs": runs, "time": time})
+    keys = {"explain": budget, "runs": 4, "repeat": "always", "golden": "none"}
+    plan = select.plan(load.load(config or load.DEFAULT_PATH, keys), [test], ())
+    return common.run_plan(plan, out, as_json).exit_code

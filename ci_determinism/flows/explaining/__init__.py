@@ -1,0 +1,1 @@
+"""Extra runs that find where and why a test does not repeat."""

@@ -1,0 +1,179 @@
+"""Carrying out one experiment, with as many runs as it takes to rule out luck."""
+
+import itertools
+import statistics
+from dataclasses import dataclass, field
+
+from ci_determinism.flows.explaining.difference import Difference
+from ci_determinism.flows.explaining.lab import HASH_SEED, Lab
+from ci_determinism.judge.explaining import culprit, luck, parting
+from ci_determinism.judge.explaining.evidence import Evidence
+from ci_determinism.judge.explaining.experiment import Experiment
+from ci_determinism.model import phrases
+from ci_determinism.model.conditions import Change, Conditions
+from ci_determinism.model.errors import CannotJudge
+from ci_determinism.model.explanation import Attempt
+from ci_determinism.model.observation import Observation
+from ci_determinism.model.trace import Trace
+
+
+@dataclass
+class Tried:
+    """`runs` were made with the change, and `result` says in a sentence what they showed."""
+
+    experiment: Experiment
+    runs: list[Observation] = field(default_factory=list)
+    outcome: str = "unsure"
+    result: str = ""
+    spent: int = 0
+
+    @property
+    def confirmed(self) -> bool:
+        return self.outcome in ("vanished", "moved later", "reproduced")
+
+    def attempt(self) -> Attempt:
+        known = {"change": self.experiment.doing, "runs": self.spent, "outcome": self.outcome, "detail": self.result}
+        return Attempt.model_validate(known)
+
+
+class Bench:
+    """`horizon` is where an experiment's runs stop, far enough on to show a later cause. None is the test's end."""
+
+    def __init__(self, lab: Lab, difference: Difference, evidence: Evidence, horizon: int | None) -> None:
+        self._lab = lab
+        self._difference = difference
+        self._evidence = evidence
+        self._horizon = horizon
+
+    def carry_out(self, tried: Tried) -> None:
+        """Fills in `tried` as it goes, so that it holds what there is when the budget ends."""
+        methods = {"cure": self._cure, "replay": self._replay, "hash-seed": self._hash_seed}
+        before = self._lab.runs
+        try:
+            methods[tried.experiment.method](tried)
+        except CannotJudge as error:
+            tried.outcome, tried.result = "failed", f"{error}{self._lab.last_words()}"
+        finally:
+            tried.spent = self._lab.runs - before
+
+    def agrees(self, experiment: Experiment) -> bool:
+        """Whether two runs pass the place. That rules nothing out, but a difference would."""
+        return len({self._outcome(self._observe(experiment, short=True)) for _ in range(2)}) == 1
+
+    def _observe(self, experiment: Experiment, *changes: Change, short: bool = False) -> Observation:
+        length: Change = {} if short else {"stop_after": self._horizon}
+        conditions = self._difference.conditions.changed(experiment.change, length, *changes)
+        return self._lab.observe(conditions, f"with {experiment.doing}")
+
+    def _outcome(self, run: Observation) -> int:
+        return parting.outcome(run.trace, self._difference.position)
+
+    def _cure(self, tried: Tried) -> None:
+        experiment, difference = tried.experiment, self._difference
+        tried.runs.append(self._observe(experiment))
+        while True:
+            # Two runs show what comes later. Further ones only have to pass the place.
+            tried.runs.append(self._observe(experiment, short=len(tried.runs) > 1))
+            outcomes = list(map(self._outcome, tried.runs))
+            if len(set(outcomes)) > 1:
+                moved = experiment.shown and self._culprit_is_gone(tried.runs)
+                return self._conclude(tried) if moved else self._rule_out(tried)
+            tried.result = f"With {experiment.doing}, {len(outcomes)} runs agree, which may still be luck."
+            if not self._needs_more_runs(experiment, outcomes):
+                break
+            if len(difference.outcomes()) < len(outcomes):
+                difference.controls.append(self._lab.observe(difference.conditions, "unchanged"))
+                if not self._needs_more_runs(experiment, outcomes):
+                    break
+        if experiment.contrast and not self._contrast_differs(experiment, outcomes[0]):
+            return self._rule_out(tried)
+        return self._conclude(tried)
+
+    def _needs_more_runs(self, experiment: Experiment, outcomes: list[int]) -> bool:
+        others = self._difference.outcomes()
+        # A racy operator that often gives the same result could also do so under a switch that does not reach it.
+        steady = len(set(others)) == len(others) or self._evidence.kind != "operator"
+        return not (experiment.shown and steady) and luck.of_agreement(others, [outcomes]) > luck.SMALL_ENOUGH
+
+    def _culprit_is_gone(self, runs: list[Observation]) -> bool:
+        """Another cause may strike before the next signal does."""
+        before = self._evidence.culprit
+        after = culprit.locate(runs[0].operators(), runs[-1].operators()).culprit
+        if before is None or after is None:
+            return False
+        return len({(each.kind, each.operator.name, each.operator.site) for each in (before, after)}) > 1
+
+    def _contrast_differs(self, experiment: Experiment, outcome: int) -> bool:
+        try:
+            return self._outcome(self._observe(experiment, experiment.contrast or {}, short=True)) != outcome
+        except CannotJudge:
+            return True  # the script's own check met the NaN
+
+    def _hash_seed(self, tried: Tried) -> None:
+        """Each of the two runs that differed must come out again under its own hash seed."""
+        pair = self._evidence.pair
+        arms = [[self._outcome(run)] for run in pair]
+        others = self._difference.outcomes()
+        for arm in arms:
+            others.remove(arm[0])
+        for count, side in enumerate(itertools.cycle((0, 1)), start=1):
+            seed = {"variables": {HASH_SEED: pair[side].conditions.variables[HASH_SEED]}}
+            run = self._observe(tried.experiment, seed, short=bool(side) or count > 3)
+            if self._outcome(run) != arms[side][0]:
+                return self._rule_out(tried)
+            arms[side].append(arms[side][0])
+            tried.runs += [run] * (not side)
+            tried.result = "Runs with the same hash seed agree so far, which may still be luck."
+            if count >= 3 and min(luck.of_agreement(others, arms), luck.of_predictions(count)) <= luck.SMALL_ENOUGH:
+                break
+        self._conclude(tried)
+        tried.result += " Another seed gives other values, and repeats too."
+        return None
+
+    def _replay(self, tried: Tried) -> None:
+        run = self._observe(tried.experiment, short=True)
+        replay = next((clue for clue in run.clues if clue.kind == "replay"), None)
+        if replay is None:
+            tried.outcome, tried.result = "no effect", "Replays on the same inputs agreed."
+        else:
+            tried.outcome = "reproduced"
+            tried.result = "Replayed on the same inputs, it gave {} different results in {} calls.".format(
+                *replay.value
+            )
+
+    @staticmethod
+    def _rule_out(tried: Tried) -> None:
+        tried.outcome, tried.result = "no effect", f"With {tried.experiment.doing}, the runs still differ."
+
+    def _conclude(self, tried: Tried) -> None:
+        traces = [run.trace for run in tried.runs]
+        later = parting.among(traces)
+        start = f"With {tried.experiment.doing},"
+        if later:
+            same_step = later.step == self._difference.position.step
+            tried.outcome = "moved later"
+            tried.result = (
+                f"{start} the difference moves {'later in the step' if same_step else f'to step {later.step}'}."
+            )
+        else:
+            steps = len(traces[0].steps())
+            extent = f"all {phrases.count(steps, 'step')}" if steps >= self._lab.steps else f"the first {steps} steps"
+            tried.outcome = "vanished"
+            passing = f", and {len(traces) - 2} more past the place where they parted" * (len(traces) > 2)
+            tried.result = f"{start} two runs agree for {extent}{passing}."
+        if tried.experiment.change.get("deterministic"):
+            without = [*self._difference.earlier, *(run.trace for run in self._difference.controls)]
+            tried.result += _cost(without, traces[:2], self._difference.conditions)
+
+
+def _cost(without: list[Trace], with_switches: list[Trace], conditions: Conditions) -> str:
+    """Measured on the steps after the traced ones."""
+    skipped = conditions.window[1] if conditions.window else 1
+    times = [[each for trace in side for each in trace.step_seconds[skipped:]] for side in (without, with_switches)]
+    if not all(times):
+        return " The test is too short to measure what the switches cost."
+    before, after = map(statistics.median, times)
+    return (
+        f" The switches cost {after / max(before, 1e-9) - 1:+.0%} per step: {after * 1000:,.1f} ms against "
+        f"{before * 1000:,.1f} ms (medians of {len(times[1])} and {len(times[0])} steps)."
+    )

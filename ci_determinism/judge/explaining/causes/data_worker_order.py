@@ -1,0 +1,32 @@
+"""Workers that deliver their results as they finish."""
+
+from collections.abc import Iterator
+
+from ci_determinism.judge.explaining.evidence import Evidence
+from ci_determinism.judge.explaining.experiment import Experiment, Turn
+
+
+def propose(evidence: Evidence) -> Iterator[Experiment]:
+    if evidence.conditions.ordered_workers or not evidence.may_come_from_python:
+        return
+    # A clue's value says whether it promises to keep the order.
+    workers = sorted(evidence.clues("workers"), key=lambda clue: clue.value)
+    if not workers:
+        return
+    first, reordered = workers[0], evidence.same_batches_in_another_order
+    fixes = {
+        "imap_unordered": "Use `imap` or `map`, which keep the order.",
+        "as_completed": "Take the results in the order of submission, as `Executor.map` does.",
+    }
+    loader_fix = "Let no state be shared between the workers, such as a queue of files." if first.value else None
+    yield Experiment(
+        "data-worker-order",
+        Turn.UNLIKELY if first.value else Turn.LIKELY,
+        "one data worker, delivering in order",
+        {"ordered_workers": True},
+        f"{'The runs get the same batches in another order. ' * reordered}"
+        f"Several workers deliver data through `{first.name}` at {first.site}.",
+        fixes.get(first.name) or loader_fix or "Remove `in_order=False`.",
+        first.site,
+        combines=True,
+    )

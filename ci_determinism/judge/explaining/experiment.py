@@ -1,0 +1,52 @@
+"""One thing to change, and what it would show."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+from ci_determinism.model.conditions import Change
+from ci_determinism.model.explanation import Cause, CauseId
+from ci_determinism.model.observation import Site
+
+
+class Turn(IntEnum):
+    """Specific experiments come before blunt ones, which cure several causes and so would name the wrong one."""
+
+    OVERRIDING = 0
+    TRACED = 1
+    LIKELY = 2
+    AFTER_LIKELY = 3
+    POSSIBLE = 4
+    UNLIKELY = 5
+    BLUNT = 6
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """`doing` completes "With ...", and `evidence` is what was seen before the experiment."""
+
+    cause: CauseId
+    turn: Turn
+    doing: str
+    change: Change
+    evidence: str
+    fix: str
+    site: Site = Site()  # noqa: RUF009
+    method: Literal["cure", "replay", "hash-seed"] = "cure"
+    # The trace has shown this cause already, so that runs which agree need not rule out luck.
+    shown: bool = False
+    # A further change under which the values must be different again.
+    contrast: Change | None = None
+    # It may be needed together with others, where several causes strike at one place.
+    combines: bool = False
+
+    def as_cause(self, result: str = "", *, confirmed: bool) -> Cause:
+        evidence = f"{self.evidence} {result}".strip()
+        return Cause(
+            id=self.cause,
+            confirmed=confirmed,
+            evidence=evidence,
+            fix=self.fix,
+            file=self.site.file,
+            line=self.site.line,
+        )

@@ -1,0 +1,28 @@
+"""The chance that runs agreed although the change did nothing."""
+
+import collections
+import itertools
+import math
+from collections.abc import Hashable, Sequence
+
+# Four runs that all differ against four that agree give 1/70; six predicted tosses of a coin give 1/64.
+SMALL_ENOUGH = 1 / 64
+
+
+def of_agreement(others: Sequence[Hashable], arms: Sequence[Sequence[Hashable]]) -> float:
+    """An exact permutation test: dealt at random, how often would each arm get one outcome of its own?"""
+    sizes = collections.Counter([*others, *itertools.chain(*arms)])
+    usual, seen = collections.Counter(others).most_common(1)[0] if others else (None, 0)
+    if len(arms) == 1 and seen > 1 and arms[0][0] not in others:
+        # A change may alter the values without curing anything, and then the usual outcome only looks new.
+        sizes[usual] += sizes.pop(arms[0][0])
+    ways = sum(
+        math.prod(math.perm(size, len(arm)) for size, arm in zip(chosen, arms, strict=True))
+        for chosen in itertools.permutations(sizes.values(), len(arms))
+    )
+    return ways / math.perm(sizes.total(), sum(map(len, arms)))
+
+
+def of_predictions(count: int) -> float:
+    """The most often that chance gets this many runs right, when two outcomes are predicted in turn."""
+    return 0.5**count

@@ -1,0 +1,58 @@
+"""How one run departs from its test's settings."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+# Some fields of Conditions, with their new values.
+Change = dict[str, Any]
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+@dataclass(frozen=True)
+class Conditions:
+    stop_after: int | None = None
+    variables: dict[str, str] = field(default_factory=dict)
+    cache: Literal["cold", "shared"] | None = None
+    load: bool = False
+    listing: Literal["sorted", "reversed"] | None = None
+    # Held even against the script's own call.
+    threads: int | None = None
+    # Record clues. Everything below needs it.
+    watch: bool = False
+    # The first and the last step whose operators are traced.
+    window: tuple[int, int] | None = None
+    pinned: tuple[str, ...] = ()
+    ordered_workers: bool = False
+    take_turns: bool = False
+    deterministic: bool = False
+    no_tuning: bool = False
+    fill: Literal["zero", "nan"] | None = None
+    replay: str | None = None
+
+    def changed(self, *changes: Change) -> "Conditions":
+        """Variables and pinned sources add up."""
+        result = self
+        for change in changes:
+            added: Change = {
+                "variables": result.variables | change.get("variables", {}),
+                "pinned": (*result.pinned, *change.get("pinned", ())),
+            }
+            result = dataclasses.replace(result, **(change | added))
+        return result
+
+    @property
+    def needs_probe(self) -> bool:
+        return bool(self.watch or self.listing or self.threads)
+
+
+def thread_count(threads: int) -> Change:
+    return {"variables": dict.fromkeys(_THREAD_VARIABLES, str(threads))}
+
+
+def variation(name: str, threads_now: int) -> Change:
+    """What an entry of `vary` changes."""
+    if name == "threads":
+        return thread_count(1 if threads_now > 1 else 2)
+    return {"load": True} if name == "load" else {"listing": "reversed"}

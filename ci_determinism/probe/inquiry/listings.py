@@ -1,0 +1,67 @@
+"""Directory listings: noted, and on request reversed or sorted. `glob`, `os.walk` and pathlib are built on these."""
+
+from __future__ import annotations
+
+import os
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+from . import clues, sites
+from .patching import around
+
+_LISTINGS_PER_LINE = 32
+
+
+def install(order: str | None) -> None:
+    def arrange(entries: list[Any]) -> list[Any]:
+        if order == "sorted":
+            entries.sort(key=_name)
+        elif order == "reversed":
+            entries.reverse()
+        if len(entries) > 1 and not (stack := sites.stack()).importing and not _is_housekeeping():
+            names = list(map(_name, entries))
+            clues.note("listing", "", stack.site, [_digest(sorted(names)), _digest(names)], _LISTINGS_PER_LINE)
+        return entries
+
+    def scandir(original: Any, *args: Any, **kwargs: Any) -> _Entries:
+        with original(*args, **kwargs) as entries:
+            return _Entries(arrange(list(entries)))
+
+    around(os, "listdir", lambda original, *args, **kwargs: arrange(original(*args, **kwargs)))
+    around(os, "scandir", scandir)
+
+
+def _is_housekeeping() -> bool:
+    """The probe's own listings, and those of `shutil` and `importlib`."""
+    return sites.is_standard(sites.caller("os", "glob", "pathlib")) or sites.is_probe_at_work()
+
+
+def _name(entry: Any) -> bytes:
+    return os.fsencode(getattr(entry, "name", entry))
+
+
+def _digest(names: list[bytes]) -> int:
+    return zlib.crc32(b"/".join(names))
+
+
+class _Entries:
+    """What `os.scandir` returns."""
+
+    def __init__(self, entries: list[Any]) -> None:
+        self._entries = iter(entries)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._entries)
+
+    def __enter__(self) -> _Entries:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._entries = iter(())

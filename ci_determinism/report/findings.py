@@ -1,0 +1,59 @@
+"""What was found beyond the verdict, as paragraphs that every kind of report lays out in its own way."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ci_determinism.model import phrases
+from ci_determinism.model.explanation import Attempt, Explanation, Line
+from ci_determinism.model.result import TestResult
+
+_MOST_CAUSES = 8
+_CONCLUSIONS = {"not reproduced": "Not reproduced", "unknown": "Cause unknown", "failed": "Not explained"}
+
+
+class Paragraph(NamedTuple):
+    """`quote` is a line of the user's source, after its file and number."""
+
+    label: str
+    text: str
+    quote: str = ""
+
+
+def paragraphs(test: TestResult) -> list[Paragraph]:
+    return list(_explanation(test.explanation)) if test.explanation else []
+
+
+def as_text(paragraph: Paragraph) -> str:
+    return f"{paragraph.label}: {paragraph.text}"
+
+
+def _explanation(explanation: Explanation) -> Iterator[Paragraph]:
+    causes = explanation.causes[:_MOST_CAUSES]
+    quoted = {_quote(cause) for cause in causes}
+    if explanation.summary:
+        yield Paragraph("Where", explanation.summary, "" if _quote(explanation) in quoted else _quote(explanation))
+    for cause in causes:
+        if cause.then:
+            yield Paragraph("Then", cause.then)
+        label = "Confirmed cause" if cause.confirmed else "Suspected, not confirmed"
+        yield Paragraph(label, f"`{cause.id}`. {cause.evidence}", _quote(cause))
+        yield Paragraph("Fix" if cause.confirmed else "Try", cause.fix)
+    if explanation.conclusion:
+        yield Paragraph(_CONCLUSIONS.get(explanation.outcome, "Still open"), explanation.conclusion)
+
+
+def _quote(place: Line) -> str:
+    return f"{place.file}:{place.line}  {place.source}" if place.source else ""
+
+
+def cost(explanation: Explanation) -> str:
+    return f"{phrases.count(explanation.runs, 'extra run')} in {explanation.seconds:.0f} s"
+
+
+def attempt_outcome(attempt: Attempt) -> str:
+    words = {
+        "vanished": "the difference vanished",
+        "moved later": "the difference moved later",
+        "unsure": "too few runs",
+    }
+    return f"failed: {attempt.detail}" if attempt.outcome == "failed" else words.get(attempt.outcome, attempt.outcome)
