@@ -97,7 +97,7 @@ def test_one_run_is_enough_only_when_it_matches(recorded, keys):
     recorded.reporter()
     assert (recorded.run().test["repeat"], recorded.runs_made) == (None, 1)
     recorded.reporter("train(rate=3 - RUN)")
-    assert (recorded.run().json["verdict"], recorded.runs_made) == ("nondeterministic", 2)
+    assert (recorded.run("--no-explain").json["verdict"], recorded.runs_made) == ("nondeterministic", 2)
 
 
 def test_one_broken_test_does_not_stop_the_others(project):

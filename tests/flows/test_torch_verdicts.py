@@ -43,7 +43,7 @@ def write(project, body, name="train.py"):
 
 
 def check(project, *options, command=("python", "train.py")):
-    return project.cli("check", "--json", *options, "--", *command)
+    return project.cli("check", "--json", "--no-explain", *options, "--", *command)
 
 
 def place(comparison):

@@ -13,7 +13,7 @@ from ci_determinism.model import phrases
 from ci_determinism.model.conditions import Change, Conditions
 from ci_determinism.model.errors import CannotJudge
 from ci_determinism.model.explanation import Attempt
-from ci_determinism.model.observation import Observation
+from ci_determinism.model.observation import Clue, Observation
 from ci_determinism.model.trace import Trace
 
 
@@ -44,6 +44,7 @@ class Bench:
         self._difference = difference
         self._evidence = evidence
         self._horizon = horizon
+        self._was_replayed = False
 
     def carry_out(self, tried: Tried) -> None:
         """Fills in `tried` as it goes, so that it holds what there is when the budget ends."""
@@ -69,7 +70,7 @@ class Bench:
         return parting.outcome(run.trace, self._difference.position)
 
     def _cure(self, tried: Tried) -> None:
-        experiment, difference = tried.experiment, self._difference
+        experiment = tried.experiment
         tried.runs.append(self._observe(experiment))
         while True:
             # Two runs show what comes later. Further ones only have to pass the place.
@@ -79,21 +80,33 @@ class Bench:
                 moved = experiment.shown and self._culprit_is_gone(tried.runs)
                 return self._conclude(tried) if moved else self._rule_out(tried)
             tried.result = f"With {experiment.doing}, {len(outcomes)} runs agree, which may still be luck."
-            if not self._needs_more_runs(experiment, outcomes):
+            if (len(outcomes) == 2 and self._is_shown(experiment)) or self._is_beyond_luck(outcomes):
                 break
-            if len(difference.outcomes()) < len(outcomes):
-                difference.controls.append(self._lab.observe(difference.conditions, "unchanged"))
-                if not self._needs_more_runs(experiment, outcomes):
-                    break
         if experiment.contrast and not self._contrast_differs(experiment, outcomes[0]):
             return self._rule_out(tried)
         return self._conclude(tried)
 
-    def _needs_more_runs(self, experiment: Experiment, outcomes: list[int]) -> bool:
+    def _is_shown(self, experiment: Experiment) -> bool:
+        if not experiment.shown or self._evidence.kind != "operator" or self._was_replayed:
+            return experiment.shown
         others = self._difference.outcomes()
-        # A racy operator that often gives the same result could also do so under a switch that does not reach it.
-        steady = len(set(others)) == len(others) or self._evidence.kind != "operator"
-        return not (experiment.shown and steady) and luck.of_agreement(others, [outcomes]) > luck.SMALL_ENOUGH
+        # An operator that often gives the same result could also do so under a switch that does not reach it.
+        return len(set(others)) == len(others) or self._replayed() is not None
+
+    def _is_beyond_luck(self, outcomes: list[int]) -> bool:
+        """Unchanged runs go between the changed ones, since a fault may also come and go with time."""
+        difference = self._difference
+        if len(outcomes) == 2 or len(difference.outcomes()) <= len(outcomes):
+            difference.controls.append(self._lab.observe(difference.conditions, "unchanged"))
+        return len(outcomes) > 2 and luck.of_agreement(difference.outcomes(), [outcomes]) <= luck.SMALL_ENOUGH
+
+    def _replayed(self) -> Clue | None:
+        assert self._evidence.culprit is not None
+        name = self._evidence.culprit.operator.name
+        run = self._lab.observe(self._difference.conditions.changed({"replay": name}), f"with {name} replayed")
+        replay = next((clue for clue in run.clues if clue.kind == "replay"), None)
+        self._was_replayed = replay is not None
+        return replay
 
     def _culprit_is_gone(self, runs: list[Observation]) -> bool:
         """Another cause may strike before the next signal does."""
@@ -116,7 +129,8 @@ class Bench:
         others = self._difference.outcomes()
         for arm in arms:
             others.remove(arm[0])
-        for count, side in enumerate(itertools.cycle((0, 1)), start=1):
+        # Not in turn, which a fault that strikes every other run would match.
+        for count, side in enumerate(itertools.cycle((0, 0, 1, 1, 1, 0, 1, 0)), start=1):
             seed = {"variables": {HASH_SEED: pair[side].conditions.variables[HASH_SEED]}}
             run = self._observe(tried.experiment, seed, short=bool(side) or count > 3)
             if self._outcome(run) != arms[side][0]:
@@ -131,8 +145,7 @@ class Bench:
         return None
 
     def _replay(self, tried: Tried) -> None:
-        run = self._observe(tried.experiment, short=True)
-        replay = next((clue for clue in run.clues if clue.kind == "replay"), None)
+        replay = self._replayed()
         if replay is None:
             tried.outcome, tried.result = "no effect", "Replays on the same inputs agreed."
         else:

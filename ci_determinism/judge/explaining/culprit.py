@@ -103,7 +103,7 @@ class _Search:
         for index, operator in enumerate(self._ours[:end]):
             twin = self._theirs[index]
             if twin and operator.kind in ("builtin", "custom", "compiled", "native"):
-                same_call = (operator.scalars, operator.generator) == (twin.scalars, twin.generator)
+                same_call = _same_call(operator, twin) and operator.generator == twin.generator
                 outputs = range(len(operator.outputs))
                 if same_call and not self._inputs_differ(index) and any(self._differs(index, slot) for slot in outputs):
                     return operator
@@ -119,7 +119,7 @@ class _Search:
 
     def _differs(self, index: int, slot: int) -> bool:
         twin = self._theirs[index]
-        return not twin or _contents(twin.outputs[slot : slot + 1]) != [self._ours[index].outputs[slot].content]
+        return not twin or [each[1:] for each in twin.outputs[slot : slot + 1]] != [self._ours[index].outputs[slot][1:]]
 
     def _sources(self, index: int) -> list[int | tuple[int, Culprit]]:
         """The earlier operators that this one's difference came from, or the culprit that it is."""
@@ -138,7 +138,7 @@ class _Search:
         if operator.generator != twin.generator:
             sources.append((index, Culprit("generator", operator)))
         elif not sources:
-            sources.append((index, Culprit("operator" if operator.scalars == twin.scalars else "python", operator)))
+            sources.append((index, Culprit("operator" if _same_call(operator, twin) else "python", operator)))
         return sources
 
     def _kernel_behind(self, index: int) -> list[int | tuple[int, Culprit]]:
@@ -185,6 +185,16 @@ def _identities(operators: list[Operator]) -> Iterator[tuple[object, int]]:
         place = (each.name, each.step, each.phase == "backward", each.site.key, each.module)
         counts[place] += 1
         yield place, counts[place]
+
+
+def _same_call(operator: Operator, twin: Operator) -> bool:
+    """Equal numbers from Python, and for an operator that writes in place, the same slice to write to."""
+    read = {each.storage for each in operator.inputs}
+    slices = zip(operator.outputs, twin.outputs, strict=False)
+    in_place = operator.name.endswith("_")
+    return operator.scalars == twin.scalars and all(
+        a.view == b.view for a, b in slices if in_place or a.storage in read
+    )
 
 
 def _contents(operands: tuple[Operand, ...]) -> list[int]:

@@ -5,8 +5,8 @@ import itertools
 import math
 from collections.abc import Hashable, Sequence
 
-# Four runs that all differ against four that agree give 1/70; six predicted tosses of a coin give 1/64.
-SMALL_ENOUGH = 1 / 64
+# Five runs that all differ against three that agree give 1/56; six predicted tosses of a coin give 1/64.
+SMALL_ENOUGH = 1 / 50
 
 
 def of_agreement(others: Sequence[Hashable], arms: Sequence[Sequence[Hashable]]) -> float:
@@ -24,5 +24,5 @@ def of_agreement(others: Sequence[Hashable], arms: Sequence[Sequence[Hashable]])
 
 
 def of_predictions(count: int) -> float:
-    """The most often that chance gets this many runs right, when two outcomes are predicted in turn."""
+    """The most often that chance gets this many runs right, when two outcomes are predicted equally often."""
     return 0.5**count

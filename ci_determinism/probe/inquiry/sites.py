@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import sys
 from typing import Any, NamedTuple
@@ -106,7 +107,9 @@ def user_namespaces() -> list[dict[str, Any]]:
 
 
 def user_files() -> list[str]:
-    files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    files: Any = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    # By the time of exit, the script's own module has lost its `__file__`.
+    files = itertools.chain(files, sys.argv[:1])
     return sorted({_absolute(file) for file in files if isinstance(file, str) and _owner(file) == _USER})
 
 

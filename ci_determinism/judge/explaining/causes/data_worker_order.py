@@ -21,7 +21,8 @@ def propose(evidence: Evidence) -> Iterator[Experiment]:
     loader_fix = "Let no state be shared between the workers, such as a queue of files." if first.value else None
     yield Experiment(
         "data-worker-order",
-        Turn.UNLIKELY if first.value else Turn.LIKELY,
+        # Workers within one kernel make that kernel the more specific cause.
+        Turn.UNLIKELY if first.value or evidence.kind == "operator" else Turn.LIKELY,
         "one data worker, delivering in order",
         {"ordered_workers": True},
         f"{'The runs get the same batches in another order. ' * reordered}"

@@ -1,0 +1,134 @@
+"""Causes that need no torch, the budget, luck, and extra runs that go wrong."""
+
+import pytest
+
+from tests.support.project import REPORTER
+
+SHUFFLED = "\nfor step, value in enumerate(values, 1): log(step, loss=float(value))\n"
+
+
+def explain(project, body, **keys):
+    project.reporter(body + SHUFFLED)
+    project.configure(golden="none", probe=False, **keys)
+    outcome = project.run()
+    assert (outcome.code, outcome.test["verdict"]) == (1, "nondeterministic"), outcome.text
+    return outcome.test["explanation"]
+
+
+def confirmed(explanation):
+    return [(cause["id"], cause["source"]) for cause in explanation["causes"] if cause["confirmed"]]
+
+
+def test_the_line_that_matters_is_told_from_a_harmless_one(project):
+    lines = ["rng = random.Random()", "name = random.Random().random()", "values = [rng.random() for _ in range(5)]"]
+    explanation = explain(project, "\n".join(["import random", *lines]))
+    assert confirmed(explanation) == [("unseeded-rng", lines[0])]
+    assert (explanation["file"], explanation["line"]) == ("train.py", REPORTER.count("\n") + 2)
+    assert [each["outcome"] for each in explanation["experiments"]] == ["no effect", "vanished"]
+
+
+def test_a_seed_from_the_process_id(project):
+    explanation = explain(project, "import random\nrandom.seed(os.getpid())\nvalues = [random.random()]")
+    assert confirmed(explanation) == [("unseeded-rng", "random.seed(os.getpid())")]
+
+
+def test_a_seed_from_a_hash_is_the_hashs_fault(project):
+    explanation = explain(project, "import random\nrandom.seed(hash('run'))\nvalues = [random.random()]")
+    assert confirmed(explanation) == [("hash-order", "random.seed(hash('run'))")]
+    assert explanation["runs"] == 5
+
+
+def test_causes_that_follow_each_other(project):
+    explanation = explain(project, "import random\nvalues = [hash('a') % 10**9, 1]\nvalues += [random.random()]")
+    assert [cause for cause, _ in confirmed(explanation)] == ["hash-order", "unseeded-rng"]
+    assert explanation["outcome"] == "explained"
+
+
+def test_causes_that_hide_each_other(project):
+    explanation = explain(project, "import random\nvalues = [hash('a') % 10**9 + random.random()]")
+    assert {cause for cause, _ in confirmed(explanation)} == {"hash-order", "unseeded-rng"}
+
+
+def test_threads_that_feed_a_bounded_queue(project):
+    body = """
+import queue, threading
+results = queue.Queue(2)
+def produce(number):
+    for item in range(20):
+        time.sleep(time.perf_counter_ns() % 997 / 2e6)
+        results.put(number * 100 + item)
+for number in range(4):
+    threading.Thread(target=produce, args=(number,)).start()
+values = [sum(index * results.get() for index in range(80))]"""
+    assert [cause for cause, _ in confirmed(explain(project, body))] == ["thread-race"]
+
+
+def test_a_cold_cache_against_a_warm_one(project):
+    body = """
+cache = pathlib.Path(os.environ["TRITON_CACHE_DIR"], "table")
+cache.parent.mkdir(parents=True, exist_ok=True)
+values = [cache.exists()]
+cache.touch()"""
+    assert confirmed(explain(project, body)) == [("cache", None)]
+
+
+@pytest.mark.parametrize("pattern", ["RUN % 2", "RUN % 3 == 2", "RUN in (2, 4) and RUN", "RUN % 4 > 1"])
+def test_an_intermittent_fault_is_not_cured_by_luck(project, pattern):
+    explanation = explain(project, f"import random\nname = random.random()\nvalues = [{pattern}]")
+    assert confirmed(explanation) == []
+    assert explanation["outcome"] in ("unknown", "not reproduced")
+
+
+def test_a_fault_that_never_returns_is_not_reproduced(project):
+    explanation = explain(project, "values = [RUN == 2]")
+    assert (explanation["outcome"], explanation["causes"]) == ("not reproduced", [])
+
+
+def test_an_unknown_cause_lists_what_was_ruled_out(project):
+    explanation = explain(project, "values = [RUN]")
+    assert (explanation["outcome"], explanation["causes"]) == ("unknown", [])
+    assert "still differ with the same `PYTHONHASHSEED`" in explanation["conclusion"]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "words"), [("sys.exit('out of memory')", "out of memory"), ("time.sleep(60)", "timed out")]
+)
+def test_trouble_in_an_extra_run_leaves_the_verdict(project, trouble, words):
+    explanation = explain(project, f"RUN > 2 and {trouble}\nvalues = [RUN]", timeout="2s")
+    assert explanation["outcome"] == "failed"
+    assert words in explanation["conclusion"]
+
+
+def test_the_budget_is_kept_and_explain_has_a_larger_one(project):
+    explanation = explain(project, "import random\nvalues = [random.random()]", explain={"runs": 4})
+    assert (project.runs_made, confirmed(explanation)) == (6, [])
+    assert explanation["causes"][0]["id"] == "unseeded-rng"
+    assert "budget of 4 extra runs" in explanation["conclusion"]
+    assert confirmed(project.cli("explain", "model", "--json").test["explanation"])
+
+
+def test_explaining_can_be_turned_off(project):
+    assert explain(project, "values = [RUN]", explain=False) is None
+    project.configure(golden="none")
+    assert project.run("--no-explain").test["explanation"] is None
+    assert project.runs_made == 4
+
+
+def test_a_kill_while_explaining_leaves_the_verdict_on_disk(project):
+    project.reporter("RUN > 2 and os.kill(os.getppid(), 9)\nlog(1, loss=RUN)")
+    project.configure(run=["python", "train.py"], golden="none")
+    assert project.run().code == -9
+    assert "does not repeat" in project.cli("report", "--format", "markdown").stdout
+
+
+def test_the_finding_reaches_every_report(project):
+    explain(project, "import random\nvalues = [random.random()]  # <b>")
+    from ci_determinism.flows import output
+    from ci_determinism.report import annotations
+
+    assert annotations.of(output.read(project.out).result)[0].startswith("::error file=train.py,line=")
+    for kind in ("markdown", "html", "junit"):
+        report = project.cli("report", "--format", kind).stdout
+        assert "values = [random.random()]" in report
+        assert "random.seed(0)" in report
+        assert ("<b>\n" in report) == (kind == "markdown")

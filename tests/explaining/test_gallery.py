@@ -1,0 +1,21 @@
+"""The cases of the gallery whose mechanisms nothing quicker covers. `benchmarks.gallery` runs them all."""
+
+import pytest
+
+from benchmarks import gallery
+from ci_determinism.config import load
+
+CONFIG = gallery.GALLERY / "ci-determinism.yml"
+
+
+def test_every_case_has_a_twin_and_an_expectation():
+    cases = gallery.expectations()
+    assert set(load.load(CONFIG).tests) == {name + suffix for name in cases for suffix in ("", "-fixed")}
+    for name, expected in cases.items():
+        assert "line" not in expected or (gallery.GALLERY / name / "faulty.py").read_text().count(expected["line"]) == 1
+
+
+@pytest.mark.parametrize("case", ["two-causes", "ctypes-kernel", "worker-default-rng", "empty-padding", "rank-one"])
+def test_the_cause_and_the_line_are_right(project, case):
+    explanation = project.run(case, "--config", CONFIG).test["explanation"]
+    assert gallery.score(explanation, gallery.expectations()[case]).right, explanation

@@ -1,0 +1,36 @@
+import itertools
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ci_determinism.judge.explaining import luck
+from ci_determinism.traces import hash_users
+
+
+@given(others=st.lists(st.sampled_from("abc"), min_size=1, max_size=4), size=st.integers(2, 3))
+def test_the_chance_of_agreement_is_that_of_dealing_the_runs_at_random(others, size):
+    arm = [others[0]] * size
+    deals = list(itertools.combinations([*others, *arm], size))
+    assert luck.of_agreement(others, [arm]) == pytest.approx(sum(len(set(deal)) == 1 for deal in deals) / len(deals))
+
+
+def test_agreement_counts_only_against_runs_that_differ():
+    assert luck.of_agreement("abcd", ["xxxx"]) == pytest.approx(1 / 70)
+    assert luck.of_agreement("aaab", ["xxxx"]) == pytest.approx(1 / 2)
+    assert luck.of_agreement("ab", ["xxx", "yy"]) < luck.SMALL_ENOUGH
+
+
+@pytest.mark.parametrize(
+    ("source", "lines"),
+    [
+        ("index = {w: i for i, w in enumerate(set(words))}", [1]),
+        ("seen = set()\nfor word in seen - stop: pass", [2]),
+        ("self.labels = {x for x in rows}\nnames = list(self.labels)", [2]),
+        ("bucket = hash(word) % 7", [1]),
+        ("words = sorted(set(text))\nn = len({a for a in b})\nif a in {1, 2}: pass", []),
+        ("words = sorted(w for w in set(text))", []),
+    ],
+)
+def test_lines_that_depend_on_the_hash_seed(source, lines):
+    assert hash_users.lines_in(source.encode()) == lines
