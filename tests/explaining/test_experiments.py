@@ -132,3 +132,27 @@ def test_the_finding_reaches_every_report(project):
         assert "values = [random.random()]" in report
         assert "random.seed(0)" in report
         assert ("<b>\n" in report) == (kind == "markdown")
+
+
+def test_of_two_changing_seeds_only_the_one_that_matters_is_named(project):
+    lines = ["name = random.Random(os.getpid()).random()", "random.seed(time.time_ns())", "values = [random.random()]"]
+    assert confirmed(explain(project, "\n".join(["import random", *lines]))) == [("unseeded-rng", lines[1])]
+
+
+def test_a_change_that_is_taken_back_does_not_hide_a_later_cause(project):
+    lines = ["late = random.Random()", "early = random.Random()", "values = [early.random() + random.random()]"]
+    body = "\n".join(["import random", *lines, "values += [late.random()]"])
+    explanation = explain(project, body, explain={"runs": 30})
+    assert {source for _, source in confirmed(explanation)} == set(lines)
+
+
+def test_likely_causes_are_tried_together_before_remote_ones(project):
+    explanation = explain(project, "import random\nown = random.Random()\nvalues = [own.random() + random.random()]")
+    assert len(confirmed(explanation)) == 2
+    assert not any("PYTHONHASHSEED" in each["change"] for each in explanation["experiments"])
+
+
+def test_a_joint_cure_is_reported_when_the_budget_ends_before_its_parts_are_known(project):
+    body = "import random\nown = random.Random()\nvalues = [own.random() + random.random() + hash('a') % 999]"
+    explanation = explain(project, body, explain={"runs": 12})
+    assert [cause["confirmed"] for cause in explanation["causes"]] == [False] * 3

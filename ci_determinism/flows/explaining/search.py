@@ -12,7 +12,7 @@ from ci_determinism.flows.explaining.trying import Bench, Tried
 from ci_determinism.judge.explaining import causes, description, parting
 from ci_determinism.judge.explaining.causes import cache
 from ci_determinism.judge.explaining.evidence import Evidence
-from ci_determinism.judge.explaining.experiment import Experiment, Turn
+from ci_determinism.judge.explaining.experiment import Experiment, Turn, together
 from ci_determinism.model import phrases
 from ci_determinism.model.conditions import Conditions
 from ci_determinism.model.errors import CannotJudge
@@ -23,6 +23,7 @@ from ci_determinism.model.trace import Trace
 # An experiment trains on past the difference for this share of the time budget, or at least this many steps.
 _HORIZON_SHARE, _HORIZON_STEPS = 1 / 60, 10
 _LONGEST_SOURCE = 200
+_ELSEWHERE = "Look at what no experiment holds still: the clock, process ids, files that change, and the network."
 
 _Line = TypeVar("_Line", bound=Line)
 
@@ -77,11 +78,19 @@ class Search:
     def _find_cure(self, difference: Difference, evidence: Evidence) -> Tried | None:
         bench = Bench(self._lab, difference, evidence, self._horizon(difference))
         replayed: Tried | None = None
+        remote = False
         for experiment in causes.experiments(evidence):
             if replayed and experiment.cause != replayed.experiment.cause:
                 continue
+            # Several likely causes at once are likelier than a remote one.
+            if experiment.turn > Turn.AFTER_LIKELY and not remote and not replayed:
+                remote = True
+                if cure := self._combine(bench, evidence):
+                    return cure
             # After a replay has confirmed the cause, a cure is wanted only to look past it.
             tried = self._try(bench, dataclasses.replace(experiment, shown=True) if replayed else experiment)
+            if tried.confirmed and experiment.parts:
+                return self._narrow(bench, evidence, tried)
             if tried.confirmed and not replayed:
                 self._add(evidence, experiment.as_cause(tried.result, confirmed=True))
             if tried.outcome == "reproduced":
@@ -101,19 +110,31 @@ class Search:
         return tried
 
     def _combine(self, bench: Bench, evidence: Evidence) -> Tried | None:
-        """Causes that strike at one place hide each other. Change them all, then take each back in turn."""
+        """Causes that strike at one place hide each other, so change all that did not help alone."""
         parts = [each.experiment for each in self._tried if each.experiment.combines and each.outcome == "no effect"]
-        if len(parts) < 2 or not (cure := self._try(bench, _together(parts))).confirmed:
+        if len(parts) < 2 or any(each.experiment == together(parts) for each in self._tried):
             return None
-        for part in parts[::-1]:
-            rest = [each for each in parts if each is not part]
-            # Each part alone is known not to be enough.
-            if len(rest) > 1 and bench.agrees(_together(rest)):
-                parts = rest
+        cure = self._try(bench, together(parts))
+        return self._narrow(bench, evidence, cure) if cure.confirmed else None
+
+    def _narrow(self, bench: Bench, evidence: Evidence, cure: Tried) -> Tried:
+        """Take back each part of a cure in turn. What is not needed here goes off, since it may matter later."""
+        parts = [leaf for part in cure.experiment.parts for leaf in part.parts or [part]]
+        not_enough = [each.experiment for each in self._tried if each.outcome == "no effect"]
+        try:
+            for part in parts[::-1]:
+                rest = [each for each in parts if each is not part]
+                if rest and together(rest) not in not_enough and (less := bench.still_cures(together(rest), cure)):
+                    parts, cure = rest, less
+        except (OutOfBudget, CannotJudge):
+            self._open = None
+            for part in parts:
+                self._add(evidence, part.as_cause(f"{cure.result} It may not take all of these.", confirmed=False))
+            raise
         for part in parts:
-            others = phrases.listed([each.doing for each in parts if each is not part])
+            others = phrases.listed([each.doing for each in parts if each is not part]) if parts[1:] else ""
             result = f"With {part.doing} as well as {others}, the runs agree past that place; without it they do not."
-            self._add(evidence, part.as_cause(result, confirmed=True))
+            self._add(evidence, part.as_cause(result if others else cure.result, confirmed=True))
         return cure
 
     def _next(self, difference: Difference, cure: Tried) -> Difference | None:
@@ -152,22 +173,28 @@ class Search:
         )
 
     def _unfinished(self, reason: str) -> tuple[str, str]:
-        confirmed = bool(self._causes)
+        confirmed = any(each.confirmed for each in self._causes)
+        if self._open is None and self._causes and not confirmed:
+            return "unknown", reason
         if self._open is None:
             unseen = "" if reason else "No switch removes it, so any later cause stays hidden."
             return ("partly explained" if reason else "explained") if confirmed else "failed", reason or unseen
-        ruled_out = [each.experiment.doing for each in self._tried if each.outcome == "no effect"]
+        useless = [each.experiment for each in self._tried if each.outcome == "no effect"]
+        # A joint experiment does not combine any further.
+        ruled_out = [each.doing for each in useless if each.combines or not each.parts]
+        jointly = ". Changing them together does not help either" * (len(ruled_out) < len(useless))
         unsure = [each for each in self._tried if each.outcome == "unsure" and each.result]
         # The trace alone makes a suspect, though not a confirmed one.
         traced = [each for each in causes.experiments(self._open) if _is_suspect(each, self._open, ruled_out)]
         for tried in unsure or map(Tried, traced[:1]):
-            self._add(self._open, tried.experiment.as_cause(tried.result, confirmed=False))
+            for part in tried.experiment.parts or [tried.experiment]:
+                self._add(self._open, part.as_cause(tried.result, confirmed=False))
         told = self._open is self._first or not self._causes[-1:] or not self._causes[-1].confirmed
         sentences = (
             "" if told else f"Then: {description.summary(self._open)}",
-            "No further cause is confirmed." if confirmed else "No cause is confirmed.",
-            f"The runs still differ with {'; with '.join(ruled_out)}." if ruled_out else "",
-            reason,
+            "No further cause is confirmed." if confirmed else "No experiment confirmed one.",
+            f"The runs still differ with {'; with '.join(ruled_out)}{jointly}." if ruled_out else "",
+            reason or _ELSEWHERE * (self._open.kind != "operator" and not (unsure or traced)),
         )
         return "partly explained" if confirmed else "unknown", " ".join(filter(None, sentences))
 
@@ -201,10 +228,3 @@ def _is_suspect(experiment: Experiment, evidence: Evidence, ruled_out: list[str]
     if experiment.cause == "native-kernel":
         return evidence.kind in ("operator", "overwritten")
     return experiment.turn == Turn.TRACED and (experiment.doing not in ruled_out or experiment.method == "replay")
-
-
-def _together(parts: list[Experiment]) -> Experiment:
-    changed = Conditions().changed(*(each.change for each in parts))
-    change = {name: getattr(changed, name) for each in parts for name in each.change}
-    doing = phrases.listed([each.doing for each in parts])
-    return dataclasses.replace(parts[0], doing=doing, change=change, method="cure", shown=False)

@@ -57,9 +57,17 @@ class Bench:
         finally:
             tried.spent = self._lab.runs - before
 
-    def agrees(self, experiment: Experiment) -> bool:
-        """Whether two runs pass the place. That rules nothing out, but a difference would."""
-        return len({self._outcome(self._observe(experiment, short=True)) for _ in range(2)}) == 1
+    def still_cures(self, experiment: Experiment, cure: Tried) -> Tried | None:
+        """Whether runs pass the place with less than the whole cure. That rules nothing out, but a difference would."""
+        less = Tried(experiment, [self._observe(experiment)])
+        if cure.outcome == "vanished" and not parting.between(cure.runs[0].trace, less.runs[0].trace):
+            less.runs.append(cure.runs[0])
+        else:
+            less.runs.append(self._observe(experiment))
+        if len(set(map(self._outcome, less.runs))) > 1:
+            return None
+        self._conclude(less)
+        return less
 
     def _observe(self, experiment: Experiment, *changes: Change, short: bool = False) -> Observation:
         length: Change = {} if short else {"stop_after": self._horizon}

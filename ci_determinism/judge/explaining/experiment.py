@@ -1,10 +1,12 @@
 """One thing to change, and what it would show."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Literal
 
-from ci_determinism.model.conditions import Change
+from ci_determinism.model import phrases
+from ci_determinism.model.conditions import Change, Conditions
 from ci_determinism.model.explanation import Cause, CauseId
 from ci_determinism.model.observation import Site
 
@@ -39,6 +41,8 @@ class Experiment:
     contrast: Change | None = None
     # It may be needed together with others, where several causes strike at one place.
     combines: bool = False
+    # The changes that it makes at once. If it helps, they are taken back one by one.
+    parts: tuple["Experiment", ...] = ()
 
     def as_cause(self, result: str = "", *, confirmed: bool) -> Cause:
         evidence = f"{self.evidence} {result}".strip()
@@ -50,3 +54,14 @@ class Experiment:
             file=self.site.file,
             line=self.site.line,
         )
+
+
+def together(parts: Sequence[Experiment], *, combines: bool = False) -> Experiment:
+    if len(parts) == 1:
+        return parts[0]
+    changed = Conditions().changed(*(each.change for each in parts))
+    change = {name: getattr(changed, name) for each in parts for name in each.change}
+    doing = phrases.listed([each.doing for each in parts])
+    return replace(
+        parts[0], doing=doing, change=change, method="cure", shown=False, combines=combines, parts=tuple(parts)
+    )

@@ -1,9 +1,9 @@
 """A generator that nobody seeded, or whose seed changes from run to run."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ci_determinism.judge.explaining.evidence import Evidence
-from ci_determinism.judge.explaining.experiment import Experiment, Turn
+from ci_determinism.judge.explaining.experiment import Experiment, Turn, together
 from ci_determinism.model import phrases
 from ci_determinism.model.observation import Clue, Site
 
@@ -25,11 +25,16 @@ def propose(evidence: Evidence) -> Iterator[Experiment]:
     for clue in own:
         yield _from_entropy([clue], Turn.LIKELY, _is_traced(evidence, clue))
     if others := [clue for clue in from_entropy if clue not in own and not _is_torch_internal(clue.site)]:
-        yield _from_entropy(others, Turn.UNLIKELY, shown=False)
-    changing = [clue for clue in evidence.clues("seed") if _seed_changes(evidence, clue)]
-    # One seed often goes to several generators, from neighbouring lines.
-    if changing:
-        yield _changing_seed(evidence, changing)
+        lines = _grouped(others, lambda clue: str(clue.site))
+        yield together([_from_entropy(clues, Turn.UNLIKELY, shown=False) for clues in lines], combines=True)
+    if changing := [clue for clue in evidence.clues("seed") if _seed_changes(evidence, clue)]:
+        # One seed often goes to several generators, from neighbouring lines.
+        seeds = _grouped(changing, lambda clue: min(map(str, evidence.values(clue)[0])))
+        yield together([_changing_seed(evidence, clues) for clues in seeds], combines=True)
+
+
+def _grouped(clues: list[Clue], key: Callable[[Clue], str]) -> list[list[Clue]]:
+    return [[clue for clue in clues if key(clue) == group] for group in dict.fromkeys(map(key, clues))]
 
 
 def _drew_from_torch_global(evidence: Evidence) -> bool:
