@@ -2,6 +2,8 @@
 
 import inspect
 import json
+import random
+import sys
 
 import pytest
 from hypothesis import given
@@ -161,3 +163,22 @@ def test_a_write_to_another_slice_comes_from_python(locate, torch):
 
     found = locate(program)
     assert (found.kind, source(found.operator.site)) == ("python", "counts[run] += 1")
+
+
+def test_the_library_line_is_not_torchs_wrapper_around_the_tracer(locate, torch):
+    assert locate(lambda run: torch.ones(2) * run).operator.site.library is None
+
+
+def test_a_watched_function_is_not_one_that_the_compiler_steps_into(torch, monkeypatch):
+    from torch._dynamo.variables import user_defined
+
+    from ci_determinism.probe.inquiry.patching import around
+
+    monkeypatch.setattr(random, "random", random.random)
+    around(random, "random", lambda original: sys._getframe() and original())
+    known = user_defined.UserDefinedObjectVariable._supported_random_functions
+    known.cache_clear()
+    try:
+        assert torch.compile(lambda x: x * random.random(), fullgraph=True, backend="eager")(torch.ones(1)) < 1
+    finally:
+        known.cache_clear()

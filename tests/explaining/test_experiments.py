@@ -156,3 +156,17 @@ def test_a_joint_cure_is_reported_when_the_budget_ends_before_its_parts_are_know
     body = "import random\nown = random.Random()\nvalues = [own.random() + random.random() + hash('a') % 999]"
     explanation = explain(project, body, explain={"runs": 12})
     assert [cause["confirmed"] for cause in explanation["causes"]] == [False] * 3
+
+
+def test_what_numpy_and_torch_do_for_themselves_is_no_suspect(project):
+    packages = project.root / "site-packages"
+    (packages / "torch").mkdir(parents=True)
+    (packages / "torch" / "lazy.py").write_text("def load(): import algebra")
+    (packages / "algebra.py").write_text("import random\nown = random.Random()")
+    body = """
+import numpy, runpy
+sys.path.insert(0, "site-packages")
+runpy.run_path("site-packages/torch/lazy.py")["load"]()
+values = [RUN + numpy.random.RandomState(0).randn(3)[0]]"""
+    pytest.importorskip("numpy")
+    assert [each["change"] for each in explain(project, body)["experiments"]] == ["the same `PYTHONHASHSEED`"]

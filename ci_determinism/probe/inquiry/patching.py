@@ -29,16 +29,24 @@ def around(owner: Any, name: str, advice: Callable[..., Any]) -> None:
         ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))
 
 
-class _Function(functools.partial):  # type: ignore[type-arg]
-    """Like a built-in function, it does not become a method when a class keeps it."""
+class _Function:
+    """Like a built-in function, it does not become a method when a class keeps it.
 
-    def __new__(cls, function: Callable[..., Any], module: str, name: str) -> _Function:
-        self = super().__new__(cls, function)
+    Nor is it a function or a `partial`, which `torch.compile` would step into instead of knowing it by its name.
+    """
+
+    def __init__(self, function: Callable[..., Any], module: str, name: str) -> None:
+        self._function = function
         vars(self).update(__module__=module, __name__=name, __qualname__=name, __doc__=function.__doc__)
-        return self
 
-    def __get__(self, instance: Any, owner: Any = None) -> _Function:
-        return self
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+    @property
+    def __signature__(self) -> Any:
+        import inspect  # too slow for every process's start
+
+        return inspect.signature(self._function)
 
     def __reduce__(self) -> Any:
         return vars(self)["__name__"]

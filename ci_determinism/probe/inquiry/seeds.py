@@ -129,8 +129,8 @@ class _Watch:
 
     @staticmethod
     def _is_relevant() -> bool:
-        """Temporary names, authentication keys and NumPy's own start need real entropy."""
-        return not sites.is_standard(sites.caller(*_MESSENGERS))
+        """Temporary names, authentication keys and the start of NumPy and torch need real entropy."""
+        return not sites.is_standard(sites.caller(*_MESSENGERS)) and not sites.is_torch_importing()
 
     def _pinned_bytes(self, site: sites.Site, size: int) -> bytes:
         self._uses[site.key] += 1

@@ -12,6 +12,7 @@ _OURS, _STANDARD, _TORCH, _LIBRARY, _USER = range(5)
 _PROBE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _STANDARD_LIBRARY = os.path.dirname(os.path.realpath(os.__file__))
 _PACKAGE_FOLDERS = ("/site-packages/", "/dist-packages/")
+_AROUND_OUR_MODE = ("/torch/_compile.py", "/torch/_dynamo/eval_frame.py")
 
 
 class Site(NamedTuple):
@@ -39,6 +40,8 @@ def _owner(filename: str) -> int:
     if filename.startswith(_PROBE):
         return _OURS
     if "/torchinductor_" in path or (generated and path.startswith(os.path.realpath(generated))):
+        return _OURS
+    if path.endswith(_AROUND_OUR_MODE):
         return _OURS
     for folder in _PACKAGE_FOLDERS:
         if folder in path:
@@ -111,6 +114,18 @@ def user_files() -> list[str]:
     # By the time of exit, the script's own module has lost its `__file__`.
     files = itertools.chain(files, sys.argv[:1])
     return sorted({_absolute(file) for file in files if isinstance(file, str) and _owner(file) == _USER})
+
+
+def is_torch_importing() -> bool:
+    """torch loads its compiler and SymPy when first needed, which may be on any line of the user's."""
+    frame: Any = sys._getframe(1)
+    importing = False
+    while frame is not None and (owner := _owner(frame.f_code.co_filename)) != _USER:
+        if importing and (owner == _TORCH or frame.f_code.co_filename.endswith(_AROUND_OUR_MODE)):
+            return True
+        importing = importing or frame.f_code.co_name == "_find_and_load"
+        frame = frame.f_back
+    return False
 
 
 def is_probe_at_work() -> bool:

@@ -47,7 +47,9 @@ def use_first_configuration(autotuner: Any) -> None:
 def watch_numpy_empty(numpy: Any, fill: str | None) -> None:
     def empty(original: Any, *args: Any, **kwargs: Any) -> Any:
         array = original(*args, **kwargs)
-        if array.dtype.kind in "fiu" and sites.is_users(sites.caller()):
+        caller = sites.caller()
+        # NumPy's compiled functions call it too, and leave no frame.
+        if array.dtype.kind in "fiu" and sites.is_users(caller) and original.__name__ in caller.f_code.co_names:
             clues.note("empty", "numpy", sites.here())
             if fill:
                 array[...] = filler(fill, array.dtype.kind == "f")
