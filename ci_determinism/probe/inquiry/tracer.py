@@ -92,7 +92,7 @@ class Tracer:
             self._finish(record, [*arguments, *operands.tensors_in(result)])
         return result
 
-    def mark(self, signal: str, values: list[Any], names: list[str] | None = None) -> None:
+    def mark(self, signal: str, values: list[Any], names: list[str] | None = None, steps_ago: int = 0) -> None:
         """The tensors behind one of the probe's signals: the search for the culprit starts at them."""
         if self.on:
             site = sites.here()
@@ -100,6 +100,7 @@ class Tracer:
                 record = self._begin(
                     "mark", signal, (site, names[index] if names else None), [] if value is None else [value]
                 )
+                record["step"] -= steps_ago
                 self._finish(record, [])
 
     def _begin(self, kind: str, name: str, place: _Place, read: list[Any]) -> dict[str, Any]:

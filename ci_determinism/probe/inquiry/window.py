@@ -43,7 +43,10 @@ class TracingRecorder(Recorder):
     def before_backward(self, outputs: Sequence[Any], losses: Sequence[Any], accumulates: bool) -> None:
         with self._tracer.paused():
             if self._is_by_hand() and self._tracer.on:
-                self._mark_parameters("parameters", tensors.leaves(outputs))
+                if self._state.passes:
+                    self._mark_manual_update()
+                else:
+                    self._mark_parameters("initial", tensors.leaves(outputs))
             self._tracer.mark("loss", list(losses))
             super().before_backward(outputs, losses, accumulates)
         self._tracer.labels.phase = "optimizer"
@@ -75,13 +78,16 @@ class TracingRecorder(Recorder):
     def _mark_parameters(self, signal: str, parameters: list[Any], gradients: Sequence[Any] | None = None) -> None:
         if not self._tracer.on:
             return
-        if signal == "parameters" and self._is_by_hand() and not self._state.passes:
-            signal = "initial"
         if gradients is not None:
             self._tracer.mark(signal, list(gradients))
             return
         values = tensors.gradients_of(parameters) if signal == "gradients" else parameters
         self._tracer.mark(signal, values, self._tracer.labels.parameters(parameters))
+
+    def _mark_manual_update(self) -> None:
+        """It is seen only at the next backward pass or at the end, when the next step has begun."""
+        leaves = self._state.leaves
+        self._tracer.mark("parameters", leaves, self._tracer.labels.parameters(leaves), steps_ago=1)
 
     def _move_window(self) -> None:
         state, by_hand = self._state, self._is_by_hand()
@@ -100,6 +106,9 @@ class TracingRecorder(Recorder):
                 file.writelines(json.dumps(record) + "\n" for record in records)
 
     def _end(self, crash: str | None = None) -> None:
+        if self._tracer.on and self._is_by_hand():
+            with self._tracer.paused(), self._recording("operators"):
+                self._mark_manual_update()
         self._tracer.on = False
         self._flush()
         super()._end(crash)
