@@ -9,6 +9,7 @@ from ci_determinism.model.observation import Site
 _LARGEST_FILE = 1 << 20
 _MOST_FILES = 500
 _KEEP_ORDER = ("list", "tuple", "enumerate", "zip", "iter", "map", "join", "extend", "fromkeys", "array")
+_MAKE_SETS = ("set", "frozenset", "union", "intersection", "difference", "symmetric_difference")
 _IGNORE_ORDER = ("sorted", "set", "frozenset", "len", "min", "max", "any", "all")
 
 
@@ -27,6 +28,7 @@ def lines_in(source: bytes) -> list[int]:
     tree = ast.parse(source)
     nodes = list(ast.walk(tree))
     sets = {ast.unparse(target) for node in nodes for target in _targets(node) if _is_set(vars(node)["value"], set())}
+    sets |= {f"{node.name}()" for node in nodes if isinstance(node, ast.FunctionDef) and _returns_set(node, sets)}
     harmless = {id(each) for node in nodes if _called(node) in _IGNORE_ORDER for each in ast.iter_child_nodes(node)}
     lines = {vars(node)["lineno"] for node in nodes if _called(node) == "hash"}
     lines |= {
@@ -45,10 +47,16 @@ def _called(node: ast.AST | None) -> str | None:
 
 def _is_set(node: ast.AST | None, names: set[str]) -> bool:
     if isinstance(node, ast.BinOp):
-        return _is_set(node.left, names) or _is_set(node.right, names)
+        return any(_is_set(side, names) or _called(side) in ("keys", "items") for side in (node.left, node.right))
     if isinstance(node, ast.Name | ast.Attribute):
         return ast.unparse(node) in names
-    return isinstance(node, ast.Set | ast.SetComp) or _called(node) in ("set", "frozenset", "union", "intersection")
+    if isinstance(node, ast.Set):  # numbers hash the same in every process
+        return not all(isinstance(each, ast.Constant) and isinstance(each.value, int | float) for each in node.elts)
+    return isinstance(node, ast.SetComp) or _called(node) in _MAKE_SETS or f"{_called(node)}()" in names
+
+
+def _returns_set(function: ast.FunctionDef, names: set[str]) -> bool:
+    return any(isinstance(node, ast.Return) and _is_set(node.value, names) for node in ast.walk(function))
 
 
 def _iterated(node: ast.AST) -> Iterator[ast.expr]:

@@ -159,7 +159,7 @@ def test_a_joint_cure_is_reported_when_the_budget_ends_before_its_parts_are_know
 
 
 def test_what_numpy_and_torch_do_for_themselves_is_no_suspect(project):
-    packages = project.root / "site-packages"
+    packages = project.folder / "site-packages"
     (packages / "torch").mkdir(parents=True)
     (packages / "torch" / "lazy.py").write_text("def load(): import algebra")
     (packages / "algebra.py").write_text("import random\nown = random.Random()")
@@ -170,3 +170,31 @@ runpy.run_path("site-packages/torch/lazy.py")["load"]()
 values = [RUN + numpy.random.RandomState(0).randn(3)[0]]"""
     pytest.importorskip("numpy")
     assert [each["change"] for each in explain(project, body)["experiments"]] == ["the same `PYTHONHASHSEED`"]
+
+
+def test_a_sleeping_heartbeat_neither_stalls_the_turns_nor_gets_the_blame(project):
+    body = """
+import threading
+threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
+results = []
+def produce(number):
+    for item in range(10):
+        time.sleep(time.perf_counter_ns() % 997 / 1e6)
+        results.append(number)
+threads = [threading.Thread(target=produce, args=(number,)) for number in range(4)]
+[thread.start() for thread in threads]
+[thread.join() for thread in threads]
+values = [hash(tuple(results)) % 10**9]"""
+    assert confirmed(explain(project, body, timeout="10s", env={"PYTHONHASHSEED": "0"})) == [("thread-race", None)]
+
+
+def test_reseeding_a_global_generator_from_entropy(project):
+    explanation = explain(project, "import random\nrandom.seed(0)\nrandom.seed()\nvalues = [random.random()]")
+    assert confirmed(explanation) == [("unseeded-rng", "random.seed()")]
+    assert "Remove that call" in explanation["causes"][0]["fix"]
+
+
+def test_of_two_listings_the_unsorted_one_is_named(project):
+    lines = ["configs = sorted(os.listdir(os.path.dirname(os.__file__)))", "files = os.listdir(sys.base_prefix)"]
+    body = "\n".join([*lines, "values = [sorted(files).index(files[0])]"])
+    assert confirmed(explain(project, body, vary=["listing-order"])) == [("listing-order", lines[1])]

@@ -185,7 +185,7 @@ class Search:
         jointly = ". Changing them together does not help either" * (len(ruled_out) < len(useless))
         unsure = [each for each in self._tried if each.outcome == "unsure" and each.result]
         # The trace alone makes a suspect, though not a confirmed one.
-        traced = [each for each in causes.experiments(self._open) if _is_suspect(each, self._open, ruled_out)]
+        traced = [each for each in causes.experiments(self._open) if _is_suspect(each, ruled_out)]
         for tried in unsure or map(Tried, traced[:1]):
             for part in tried.experiment.parts or [tried.experiment]:
                 self._add(self._open, part.as_cause(tried.result, confirmed=False))
@@ -224,7 +224,7 @@ class Search:
         return place.model_copy(update={"source": source or None})
 
 
-def _is_suspect(experiment: Experiment, evidence: Evidence, ruled_out: list[str]) -> bool:
+def _is_suspect(experiment: Experiment, ruled_out: list[str]) -> bool:
     if experiment.cause == "native-kernel":
-        return evidence.kind in ("operator", "overwritten")
+        return True  # proposed only for a kernel that the trace caught
     return experiment.turn == Turn.TRACED and (experiment.doing not in ruled_out or experiment.method == "replay")

@@ -53,7 +53,8 @@ def _origin(culprit: Culprit) -> str:
     if culprit.kind == "control-flow":
         return f"The control flow differs: only one run calls `{operator.name}` {where}."
     if partner and culprit.kind == "unwritten":
-        return f"`{operator.name}` allocates memory {where}, and {partner.site} reads it before all of it is written."
+        use = "nothing fills all of it" if partner.kind == "mark" else f"{partner.site} reads it before it is filled"
+        return f"`{operator.name}` allocates memory {where}, and {use}."
     if partner:
         return f"Something outside torch's dispatcher writes to a tensor between {partner.site} and {operator.site}."
     if operator.kind == "mark":

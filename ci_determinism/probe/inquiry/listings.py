@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import linecache
 import os
 import zlib
 from collections.abc import Iterator
@@ -21,7 +23,8 @@ def install(order: str | None) -> None:
             entries.reverse()
         if len(entries) > 1 and not (stack := sites.stack()).importing and not _is_housekeeping():
             names = list(map(_name, entries))
-            clues.note("listing", "", stack.site, [_digest(sorted(names)), _digest(names)], _LISTINGS_PER_LINE)
+            digests = [_digest(sorted(names)), _digest(names)]
+            clues.note("listing", "sorted" * _seems_sorted(stack.site), stack.site, digests, _LISTINGS_PER_LINE)
         return entries
 
     def scandir(original: Any, *args: Any, **kwargs: Any) -> _Entries:
@@ -35,6 +38,12 @@ def install(order: str | None) -> None:
 def _is_housekeeping() -> bool:
     """The probe's own listings, and those of `shutil` and `importlib`."""
     return sites.is_standard(sites.caller("os", "glob", "pathlib")) or sites.is_probe_at_work()
+
+
+@functools.cache
+def _seems_sorted(site: sites.Site) -> bool:
+    line, following = (linecache.getline(site.file or "", site.line + offset) for offset in (0, 1))
+    return "sorted(" in line or ".sort(" in following
 
 
 def _name(entry: Any) -> bytes:

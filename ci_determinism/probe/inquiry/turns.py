@@ -18,6 +18,7 @@ from .patching import around
 from .workers import is_users_thread
 
 _IDLE_SECONDS = 0.0002
+_LONG_PAUSE_SECONDS = 1
 _sleep = time.sleep
 
 
@@ -128,6 +129,10 @@ def _join(original: Any, thread: Any, timeout: float | None = None) -> None:
 
 
 def _pause(original: Any, seconds: float) -> None:
+    if seconds >= _LONG_PAUSE_SECONDS and _ring.has_company():
+        # A heartbeat must not keep the turn while it sleeps.
+        _ring.wait(lambda: False, seconds)
+        return
     original(seconds)
     if _ring.has_company():
         _ring.hand_over()

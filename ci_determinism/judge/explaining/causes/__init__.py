@@ -24,4 +24,7 @@ _CAUSES = (
 
 
 def experiments(evidence: Evidence) -> list[Experiment]:
-    return sorted((each for cause in _CAUSES for each in cause.propose(evidence)), key=lambda each: each.turn)
+    """Where two causes propose the same change, the more specific one gets it."""
+    proposed = sorted((each for cause in _CAUSES for each in cause.propose(evidence)), key=lambda each: each.turn)
+    changes = [each.change for each in proposed]
+    return [each for index, each in enumerate(proposed) if each.change not in changes[:index]]

@@ -23,16 +23,20 @@ def suspect(evidence: Evidence) -> Experiment:
         {"listing": "sorted"},
         f"A directory is listed{lines}, and the order of its entries is up to the file system.",
         "Wrap the listing in `sorted(...)`.",
-        sites[0] if sites else Site(),
+        sites[0] if len(sites) == 1 else Site(),
         combines=True,
     )
 
 
 def _reordered(evidence: Evidence) -> list[Site]:
-    """The user's own lines first. Each value holds a digest of the sorted names, and one of them as listed."""
+    """The user's own lines, and those that do not seem to sort, where there are any.
+
+    Each value holds a digest of the sorted names, and one of them as listed.
+    """
     found = []
     for clue in evidence.clues("listing"):
         first, second = (dict(values) for values in evidence.values(clue))
         if clue.site.file and any(second.get(names, order) != order for names, order in first.items()):
-            found.append(clue.site)
-    return [site for site in found if not site.library] or found
+            found.append(clue)
+    sites = [clue.site for clue in found if clue.name != "sorted"] or [clue.site for clue in found]
+    return [site for site in sites if not site.library] or sites

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ci_determinism.judge.explaining import description
 from ci_determinism.judge.explaining.evidence import Evidence
 from ci_determinism.judge.explaining.experiment import Experiment, Turn
 from ci_determinism.model import conditions
@@ -31,6 +32,8 @@ def propose(evidence: Evidence) -> Iterator[Experiment]:
         seen = "The tensor changed without any operator of torch's writing to it."
     else:
         seen = f"`{operator.name}` is not one of torch's own operators, and gave different outputs for equal inputs."
+        if not traced:
+            seen += f" It ran {description.place(operator)}, and Python may have carried its result into training."
     if traced and culprit.kind == "operator":
         replay = {"replay": operator.name}
         doing = f"`{operator.name}` replayed"

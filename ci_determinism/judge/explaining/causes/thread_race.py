@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from ci_determinism.judge.explaining.evidence import Evidence
 from ci_determinism.judge.explaining.experiment import Experiment, Turn
-from ci_determinism.model import conditions
+from ci_determinism.model import conditions, phrases
+from ci_determinism.model.observation import Site
 
 
 def propose(evidence: Evidence) -> Iterator[Experiment]:
@@ -15,10 +16,11 @@ def propose(evidence: Evidence) -> Iterator[Experiment]:
             Turn.POSSIBLE if evidence.kind == "operator" else Turn.LIKELY,
             "the script's threads taking turns",
             {"take_turns": True},
-            f"The script starts threads at {threads[0].site}.",
+            f"The script starts threads at {phrases.listed([str(each.site) for each in threads])}.",
             "Give each thread its own generator and its own results, and combine them in a fixed order. "
-            "A lock is enough only where the order of the threads does not matter.",
-            threads[0].site,
+            "A lock is enough only where the order of the threads does not matter. "
+            "Threads that are meant to update shared weights at once cannot repeat: judge the test with `noise`.",
+            threads[0].site if len(threads) == 1 else Site(),
             combines=True,
         )
     if evidence.kind == "operator":

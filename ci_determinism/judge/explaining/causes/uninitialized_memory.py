@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ci_determinism.judge.explaining.evidence import Evidence
 from ci_determinism.judge.explaining.experiment import Experiment, Turn
+from ci_determinism.model.observation import Site
 
 
 def propose(evidence: Evidence) -> Iterator[Experiment]:
@@ -17,9 +18,9 @@ def propose(evidence: Evidence) -> Iterator[Experiment]:
             Turn.TRACED if traced else Turn.UNLIKELY,
             "new memory filled with zeros",
             {"fill": "zero"},
-            f"Memory is allocated without being filled at {' or '.join(map(str, sites[:3]))}.",
+            f"Memory is allocated without being filled at {' or '.join(map(str, sites))}.",
             "Allocate it with `zeros`, or write all of it before it is read.",
-            sites[-1],
+            sites[0] if len(sites) == 1 else Site(),
             shown=bool(traced),
             contrast={"fill": "nan"},
         )

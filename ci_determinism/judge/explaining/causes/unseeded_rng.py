@@ -76,13 +76,19 @@ def _global_generators(evidence: Evidence) -> Iterator[Experiment]:
 def _from_entropy(clues: list[Clue], turn: Turn, shown: bool) -> Experiment:
     lines = phrases.listed(list(dict.fromkeys(str(clue.site) for clue in clues)))
     inside = f" (inside `{clues[0].site.library}`)" if len(clues) == 1 and not _is_users(clues[0].site) else ""
+    seen = f"Randomness comes from the system's entropy at {lines}{inside}, which no global seed reaches."
+    fix = "Give that generator a seed. In a data worker, derive it from the sample's index or `torch.initial_seed()`."
+    if clues[0].name in _GLOBALS:
+        owner, call = _GLOBALS[clues[0].name]
+        seen = f"The system's entropy seeds {owner} at {lines}{inside}, which undoes any earlier seed."
+        fix = f"Remove that call, or give a constant seed there: `{call}`."
     return Experiment(
         "unseeded-rng",
         turn,
         f"the entropy of {lines} fixed",
         {"pinned": tuple(clue.site.key for clue in clues)},
-        f"Randomness comes from the system's entropy at {lines}{inside}, which no global seed reaches.",
-        "Give that generator a seed. In a data worker, derive it from the sample's index or `torch.initial_seed()`.",
+        seen,
+        fix,
         clues[0].site,
         shown=shown,
         combines=True,
