@@ -1,6 +1,7 @@
 """The tracer and the search for the culprit, on real operators in this process."""
 
 import inspect
+import itertools
 import json
 import random
 import sys
@@ -182,3 +183,17 @@ def test_a_watched_function_is_not_one_that_the_compiler_steps_into(torch, monke
         assert torch.compile(lambda x: x * random.random(), fullgraph=True, backend="eager")(torch.ones(1)) < 1
     finally:
         known.cache_clear()
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_replay_does_not_blame_an_operator_whose_input_another_thread_writes(torch, monkeypatch, shared):
+    from ci_determinism.probe.inquiry import clues, replay, sites
+
+    noted, calls, weight = [], itertools.count(), torch.zeros(4)
+    monkeypatch.setattr(clues, "note", lambda *clue: noted.append(clue))
+
+    def call():
+        return weight.add_(1) * 1 if shared else weight + next(calls)
+
+    replay.Replay("aten.add").run(call, [], sites.Site(), [weight])
+    assert bool(noted) != shared

@@ -122,7 +122,10 @@ class Bench:
         after = culprit.locate(runs[0].operators(), runs[-1].operators()).culprit
         if before is None or after is None:
             return False
-        return len({(each.kind, each.operator.name, each.operator.site) for each in (before, after)}) > 1
+        if len({(each.kind, each.operator.name, each.operator.site) for each in (before, after)}) == 1:
+            return False
+        # Another thread or process that writes to shared tensors makes a different operator look guilty each time.
+        return before.kind != "operator" or self._was_replayed or self._replayed() is not None
 
     def _contrast_differs(self, experiment: Experiment, outcome: int) -> bool:
         try:

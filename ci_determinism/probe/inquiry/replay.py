@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -24,9 +24,10 @@ class Replay:
     def wants(self, name: str) -> bool:
         return name == self._name and self._seconds_left > 0
 
-    def run(self, call: Callable[[], Any], arguments: list[Any], site: sites.Site) -> None:
+    def run(self, call: Callable[[], Any], arguments: list[Any], site: sites.Site, read: Sequence[Any] = ()) -> None:
         """Leaves the arguments and the global generators as they were."""
         saved = [(tensor.data, tensor.detach().clone(), contents.content(tensor)) for tensor in arguments]
+        inputs = contents.describe(read)
         started = time.monotonic()
         results: list[tuple[int, ...]] = []
         while len(results) < _TIMES and time.monotonic() - started < self._seconds_left:
@@ -36,6 +37,9 @@ class Replay:
             for tensor, copy, content in saved:
                 if contents.content(tensor) != content:
                     tensor.copy_(copy)
+            if contents.describe(read) != inputs:  # another thread or process writes to them
+                results.clear()
+                break
         self._seconds_left -= time.monotonic() - started
         if len(set(results)) > 1:
             self._seconds_left = 0

@@ -68,7 +68,7 @@ class Tracer:
         if operator.kind == "empty" and place[0].file and not place[0].library_file:
             clues.note("empty", "torch", place[0])
         if self._replay.wants(operator.name):
-            self._replay.run(lambda: func(*args, **kwargs), written, place[0])
+            self._replay.run(lambda: func(*args, **kwargs), written, place[0], read)
         result = func(*args, **kwargs)
         if operator.kind == "collective" and not _wait_for(operator.name, result):
             written = []
