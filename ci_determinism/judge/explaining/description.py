@@ -56,7 +56,9 @@ def _origin(culprit: Culprit) -> str:
         use = "nothing fills all of it" if partner.kind == "mark" else f"{partner.site} reads it before it is filled"
         return f"`{operator.name}` allocates memory {where}, and {use}."
     if partner:
-        return f"Something outside torch's dispatcher writes to a tensor between {partner.site} and {operator.site}."
+        same = str(partner.site) == str(operator.site)
+        when = f"during {operator.site}" if same else f"between {partner.site} and {operator.site}"
+        return f"Something outside torch's dispatcher writes to a tensor {when}."
     if operator.kind == "mark":
         return "The difference comes from outside torch's operators."
     return f"The difference comes from outside torch's operators, and enters {where}."

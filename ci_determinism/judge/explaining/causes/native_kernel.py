@@ -30,6 +30,7 @@ def propose(evidence: Evidence) -> Iterator[Experiment]:
     fix = f"Use its library's own switch: {switch}." if switch else _REWRITE
     if culprit.kind == "overwritten":
         seen = "The tensor changed without any operator of torch's writing to it."
+        fix = f"Find the writer: a kernel, NumPy, or another thread or process. For a kernel: {fix[0].lower()}{fix[1:]}"
     else:
         seen = f"`{operator.name}` is not one of torch's own operators, and gave different outputs for equal inputs."
         if not traced:
