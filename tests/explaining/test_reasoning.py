@@ -18,7 +18,14 @@ def test_the_chance_of_agreement_is_that_of_dealing_the_runs_at_random(others, s
 def test_agreement_counts_only_against_runs_that_differ():
     assert luck.of_agreement("abcd", ["xxxx"]) == pytest.approx(1 / 70)
     assert luck.of_agreement("aaab", ["xxxx"]) == pytest.approx(1 / 2)
-    assert luck.of_agreement("ab", ["xxx", "yy"]) < luck.SMALL_ENOUGH
+    assert luck.is_ruled_out("ab", ["xxx", "yy"], predictions=3)
+
+
+def test_a_fault_with_few_outcomes_takes_more_runs():
+    assert luck.is_ruled_out("abcde", ["xxx"])
+    assert not luck.is_ruled_out("abbbbb", ["aaaaa"])
+    assert not luck.is_ruled_out("ab", ["aaaa", "bbbb"], predictions=6)
+    assert luck.is_ruled_out("ab", ["aaaaa", "bbbbb"], predictions=8)
 
 
 @pytest.mark.parametrize(

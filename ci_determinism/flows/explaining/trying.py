@@ -106,7 +106,7 @@ class Bench:
         difference = self._difference
         if len(outcomes) == 2 or len(difference.outcomes()) <= len(outcomes):
             difference.controls.append(self._lab.observe(difference.conditions, "unchanged"))
-        return len(outcomes) > 2 and luck.of_agreement(difference.outcomes(), [outcomes]) <= luck.SMALL_ENOUGH
+        return len(outcomes) > 2 and luck.is_ruled_out(difference.outcomes(), [outcomes])
 
     def _replayed(self) -> Clue | None:
         assert self._evidence.culprit is not None
@@ -149,7 +149,7 @@ class Bench:
             arms[side].append(arms[side][0])
             tried.runs += [run] * (not side)
             tried.result = "Runs with the same hash seed agree so far, which may still be luck."
-            if count >= 3 and min(luck.of_agreement(others, arms), luck.of_predictions(count)) <= luck.SMALL_ENOUGH:
+            if count >= 3 and luck.is_ruled_out(others, arms, count):
                 break
         self._conclude(tried)
         tried.result += " Another seed gives other values, and repeats too."

@@ -5,8 +5,17 @@ import itertools
 import math
 from collections.abc import Hashable, Sequence
 
-# Five runs that all differ against three that agree give 1/56; six predicted tosses of a coin give 1/64.
-SMALL_ENOUGH = 1 / 50
+# Five runs that all differ against three that agree give 1/56, and the true chance is then far smaller.
+_SMALL_ENOUGH = 1 / 50
+# Where a fault has few outcomes, the chance is real, and a search takes it with every experiment.
+_SMALL_ENOUGH_FOR_FEW = 1 / 200
+
+
+def is_ruled_out(others: Sequence[Hashable], arms: Sequence[Sequence[Hashable]], predictions: int = 0) -> bool:
+    """`others` are the outcomes of unchanged runs, and each arm holds those of runs that agree under a change."""
+    few = any(arm[0] in others for arm in arms) or (predictions and len(set(others)) < len(others))
+    chance = min(of_agreement(others, arms), of_predictions(predictions))
+    return chance <= (_SMALL_ENOUGH_FOR_FEW if few else _SMALL_ENOUGH)
 
 
 def of_agreement(others: Sequence[Hashable], arms: Sequence[Sequence[Hashable]]) -> float:
