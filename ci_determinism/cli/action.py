@@ -122,7 +122,9 @@ class _Step:
         try:
             options = inputs.run_options()
             out = options["out"]
-            plan = run.make_plan(*(options[name] for name in ("tests", "tags", "config", "shard", "no_explain")))
+            plan = run.make_plan(
+                *(options[name] for name in ("tests", "tags", "config", "shard", "no_explain", "base"))
+            )
             result = common.run_plan(plan, out, options["as_json"])
             self._config = result.origin.config or self._config
         except InputError as error:

@@ -2,11 +2,14 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ci_determinism import files
+from ci_determinism.config import load, select
 from ci_determinism.flows import check, output
+from ci_determinism.model.errors import InputError
 from ci_determinism.model.result import Result
 from ci_determinism.model.settings import Plan
 from ci_determinism.report import terminal
@@ -38,6 +41,13 @@ def run_plan(plan: Plan, out: Path, as_json: bool) -> Result:
     if as_json:
         click.echo(result.model_dump_json())
     return result
+
+
+def plan_of_one(test: str, config: Path | None, overrides: dict[str, Any] | None = None) -> Plan:
+    plan = select.plan(load.load(config or load.DEFAULT_PATH, overrides), [test], ())
+    if len(plan.tests) > 1:
+        raise InputError(f"{test!r} names {len(plan.tests)} tests, and this command takes one.")
+    return plan
 
 
 def read_outputs(folders: tuple[Path, ...]) -> list[output.Finished]:

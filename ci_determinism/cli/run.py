@@ -1,3 +1,4 @@
+import dataclasses
 import json
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import click
 
 from ci_determinism.cli import common
 from ci_determinism.config import load, select
+from ci_determinism.flows import check
 from ci_determinism.model.settings import Plan
 from ci_determinism.report import terminal
 from ci_determinism.report.console import Printer
@@ -16,6 +18,7 @@ from ci_determinism.report.console import Printer
     "--tag", "tags", multiple=True, metavar="TAG", help="Only tests with this tag; repeat it for any of several."
 )
 @common.config_option
+@click.option("--base", metavar="REF", help="On drift, run this commit too, to say whose drift it is.")
 @click.option("--shard", metavar="I/N", help="Only the Ith of N parts of the selection.")
 @click.option("--dry-run", is_flag=True, help="Print the selected tests and their settings, and run nothing.")
 @click.option("--no-explain", is_flag=True, help="Make no extra runs to explain a failed repeat.")
@@ -25,6 +28,7 @@ def command(
     tests: tuple[str, ...],
     tags: tuple[str, ...],
     config: Path | None,
+    base: str | None,
     shard: str | None,
     dry_run: bool,
     no_explain: bool,
@@ -35,7 +39,7 @@ def command(
 
     A TEST is a name or a glob. With none, all tests run.
     """
-    plan = make_plan(tests, tags, config, shard, no_explain)
+    plan = make_plan(tests, tags, config, shard, no_explain, base)
     if not dry_run:
         return common.run_plan(plan, out, as_json).exit_code
     terminal.show_plan(Printer(stderr=as_json), plan)
@@ -46,7 +50,13 @@ def command(
 
 
 def make_plan(
-    tests: tuple[str, ...], tags: tuple[str, ...], config: Path | None, shard: str | None, no_explain: bool
+    tests: tuple[str, ...],
+    tags: tuple[str, ...],
+    config: Path | None,
+    shard: str | None,
+    no_explain: bool,
+    base: str | None,
 ) -> Plan:
     loaded = load.load(config or load.DEFAULT_PATH, {"explain": None} if no_explain else {})
-    return select.plan(loaded, tests, tags, select.parse_shard(shard) if shard else None)
+    plan = select.plan(loaded, tests, tags, select.parse_shard(shard) if shard else None)
+    return dataclasses.replace(plan, base=base or check.base_in_workflow())

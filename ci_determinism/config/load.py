@@ -38,6 +38,7 @@ _NESTED: dict[str, type[Strict]] = {
     "tolerance": Tolerances,
     "repeat": Tolerance,
     "golden": Tolerance,
+    "same_as": Tolerance,
     "metrics": Metrics,
     "explain": Budget,
 }
@@ -78,6 +79,8 @@ def parse(path: Path, read_bytes: _ReadBytes, overrides: dict[str, Any] | None =
             _check_name(each, seen, source, ("tests", name))
         tests |= made
         groups |= {name: list(made)} if settings.experiments else {}
+    for name, keys in top.tests.items():
+        _check_partner(name, groups.get(name, [name])[0], "same_as" in (keys or {}), tests, source)
     return Config(path, tests, path.parent / Path(top.goldens), top.refresh_label, groups)
 
 
@@ -104,6 +107,16 @@ def _check_name(name: str, seen: set[str], source: Document, location: Location)
     if name.casefold() in seen:
         raise InputError(source.problem(location, f"two tests are named `{name}`, if letter case is ignored"))
     seen.add(name.casefold())
+
+
+def _check_partner(name: str, first: str, own: bool, tests: dict[str, TestSettings], source: Document) -> None:
+    """A test that only inherits `same_as` from the defaults may be the very one that it names."""
+    partner, location = tests[first].same_as, ("tests", name, "same_as") if own else ("defaults", "same_as")
+    if partner == name and own:
+        raise InputError(source.problem(location, "a test cannot be `same_as` itself"))
+    if partner is not None and partner not in tests:
+        close = "".join(f" Did you mean `{each}`?" for each in difflib.get_close_matches(partner, tests, n=1))
+        raise InputError(source.problem(location, f"`same_as` names `{partner}`, which is no test.{close}"))
 
 
 def _experiments(

@@ -59,13 +59,17 @@ def weakenings(before: Outline, after: Outline) -> Iterator[str]:
 
 
 def _weaker_keys(old: TestSettings, new: TestSettings) -> Iterator[str]:
-    for check in ("repeat", "golden"):
+    tolerances = {"repeat": "repeat", "golden": "golden"} | ({"`same_as`": "between_tests"} if old.same_as else {})
+    for check, key in tolerances.items():
         for bound in ("rtol", "atol"):
-            was, now = (getattr(getattr(each.tolerance, check), bound) for each in (old, new))
+            was, now = (getattr(getattr(each.tolerance, key), bound) for each in (old, new))
             if now > was:
                 yield f"loosens, from {bound} {was:g} to {now:g}, the {check} tolerance"
     checks = {
-        "turns off the golden": old.golden == "stored" != new.golden,
+        "turns off the golden": old.golden != "none" and new.golden not in (old.golden, "stored"),
+        "lets a stale golden pass": old.stale_golden == "fail" != new.stale_golden,
+        "changes `same_as`": old.same_as not in (None, new.same_as),
+        "varies less": not set(old.vary) <= set(new.vary),
         "turns off the probe": old.probe and not new.probe,
         "compares fewer runs": new.runs < old.runs or new.repeats_on_mismatch_only > old.repeats_on_mismatch_only,
         "compares fewer steps": (new.stop_after or float("inf")) < (old.stop_after or float("inf")),

@@ -102,7 +102,7 @@ def _add_short_forms(definitions: dict[str, _Schema]) -> None:
     _also(definitions["Budget"]["properties"], "time", {"type": "string", "pattern": _DURATION})
     _also(test, "metrics", {"enum": metrics["properties"]["from"]["enum"]})
     _also(test, "tolerance", {"const": "exact"})
-    for key in ("repeat", "golden"):
+    for key in ("repeat", "golden", "same_as"):
         _also(definitions["Tolerances"]["properties"], key, {"const": "exact"})
     for key in ("names", "pattern"):
         _also(metrics["properties"], key, {"type": _SCALAR})

@@ -51,12 +51,14 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _test(config: Config, name: str) -> Test:
+def _test(config: Config, name: str, with_partner: bool = True) -> Test:
     settings = config.tests[name]
     path = files.shown(config.path)
     reproduce = ["ci-determinism", "run", name, *(() if path == str(DEFAULT_PATH) else ("--config", path))]
     folder = (config.path.parent / Path(settings.cwd).expanduser()).absolute()
-    return Test(name, settings, config.path.parent.absolute(), folder, shlex.join(reproduce))
+    other = settings.same_as if with_partner and settings.same_as != name else None
+    partner = _test(config, other, with_partner=False) if other else None
+    return Test(name, settings, config.path.parent.absolute(), folder, shlex.join(reproduce), partner)
 
 
 def _suggestion(wanted: str, known: Collection[str], plural: str) -> str:

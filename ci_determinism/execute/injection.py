@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ci_determinism.model.conditions import Conditions
-from ci_determinism.model.settings import TestSettings
+from ci_determinism.model.settings import Redirect, TestSettings
 from ci_determinism.probe import contract
 
 _PYTHON_PROGRAMS = (
@@ -36,7 +36,8 @@ _ASSIGNMENT = re.compile(r"((?:^|[;&|(])[ \t]*(?:(?:env|export|\w+=\S*)[ \t]+)*P
 class Injection:
     """A private copy of the probe, and launchers that put it back on a PYTHONPATH that the command overwrote."""
 
-    def __init__(self, folder: Path, search_path: str) -> None:
+    def __init__(self, folder: Path, search_path: str, redirect: Redirect | None = None) -> None:
+        self._redirect = redirect
         self._probe = folder / "probe"
         self._launchers = folder / "launchers"
         sources = Path(contract.__file__).parent
@@ -57,6 +58,7 @@ class Injection:
     ) -> dict[str, str]:
         wanted = settings.model_dump(include={"seed", "deterministic", "stop_after"}) | {"record": settings.probe}
         wanted["conditions"] = dataclasses.asdict(conditions) if conditions.needs_probe else None
+        wanted["redirect"] = self._redirect
         (records / contract.SETTINGS).write_text(json.dumps(wanted), encoding="utf-8")
         return {
             contract.FOLDER_VARIABLE: str(records),

@@ -60,7 +60,7 @@ class Executor:
 
     @functools.cached_property
     def _injection(self) -> Injection:
-        return Injection(self._scratch, (self._job | self._settings.env).get("PATH", os.defpath))
+        return Injection(self._scratch, (self._job | self._settings.env).get("PATH", os.defpath), self._test.redirect)
 
     @property
     def uses_caches(self) -> bool:
@@ -77,6 +77,9 @@ class Executor:
     def set_up(self, setup: str | tuple[str, ...], files: RunFiles) -> FinishedRun:
         values = {"out": str(files.out), "port": str(command.free_port())}
         variables = self._job | self._own_variables(values)
+        if self._test.redirect:
+            idle = self._settings.model_copy(update={"probe": False, "seed": None, "deterministic": False})
+            variables |= self._injection.variables(files.records, idle, Conditions(), variables)
         process = self._start(command.arguments(setup, values), variables, files.log)
         outcome = self._follow(process, variables, self._settings.timeout, self._descendants, lambda: None)
         return FinishedRun(files, outcome.ending, outcome.status, outcome.seconds, {}, (), ())
@@ -89,7 +92,8 @@ class Executor:
         switches = environment.determinism_switches(variables) if deterministic else {}
         variables |= switches | {contract.METRICS_VARIABLE: str(files.metrics)}
         run = settings.run
-        if settings.probe or settings.deterministic or settings.seed is not None or conditions.needs_probe:
+        sets_something = settings.deterministic or settings.seed is not None or conditions.needs_probe
+        if settings.probe or sets_something or self._test.redirect:
             variables |= self._injection.variables(files.records, settings, conditions, variables)
             run = self._injection.keep_on_path(run)
         with Descendants() as descendants:

@@ -38,9 +38,11 @@ def offers(outputs: Sequence[Finished], patterns: Sequence[str] = ()) -> tuple[l
             if found.setdefault(offer.path, offer).content != offer.content:
                 raise Refused(f"Two results give different values for {test.name} on {test.platform}.")
         elif test.failed and test.keeps_golden:
-            fault = "its runs disagreed" if test.verdict == "nondeterministic" else "it could not be judged"
+            faults = {"nondeterministic": "its runs disagreed", "drift": "it does not equal its `same_as`"}
+            fault = faults.get(test.verdict, "it could not be judged")
             refusals.append(f"{test.name} has no candidate, because {fault}. {test.message}")
-    matched = {(test.name, test.platform) for each in outputs for test in each.result.tests if test.verdict == "pass"}
+    passed = (test for each in outputs for test in each.result.tests if test.verdict == "pass")
+    matched = {(test.name, test.platform) for test in passed if not test.candidate}
     for test in (offer.test for offer in found.values() if (offer.test.name, offer.test.platform) in matched):
         raise Refused(f"{test.name} matches its golden on {test.platform} in one result, and does not in another.")
     return list(found.values()), refusals

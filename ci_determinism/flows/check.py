@@ -1,10 +1,14 @@
 """The main job: run a plan's tests and write the result."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from ci_determinism.execute import checkout, interruption
+from ci_determinism.execute.git import Git
 from ci_determinism.flows import output, trial
+from ci_determinism.flows.base import Base
 from ci_determinism.flows.job import Job
 from ci_determinism.github import events
 from ci_determinism.model.result import Origin, Result, TestResult
@@ -12,28 +16,34 @@ from ci_determinism.model.run import Progress
 from ci_determinism.model.settings import Plan
 
 
-def run(plan: Plan, out: Path, progress: Progress) -> Result:
+@contextlib.contextmanager
+def job(plan: Plan, out: Path, progress: Progress) -> Iterator[Job]:
     with interruption.deferred() as interrupted, output.writing(out) as writer:
-        root, origin = _origin(plan)
-        job = Job(plan, root, writer, progress, interrupted)
+        yield Job(plan, *_origin(plan), writer, progress, interrupted)
+
+
+def run(plan: Plan, out: Path, progress: Progress) -> Result:
+    with job(plan, out, progress) as shared, contextlib.ExitStack() as stack:
+        base = Base(shared, stack)
         tests = {test.name: trial.unjudged(test, "error", "The job ended before this test did.") for test in plan.tests}
 
-        def save(judged: TestResult) -> None:
-            tests[judged.name] = judged
-            writer.write_result(Result.of(tests.values(), origin))
+        def save(*judged: TestResult, interrupted: bool = False) -> Result:
+            tests.update((each.name, each) for each in judged)
+            result = Result.of(tests.values(), shared.origin, interrupted=interrupted)
+            shared.output.write_result(result)
+            return result
 
         # Written first, so that even a kill leaves a result that says so.
-        writer.write_result(Result.of(tests.values(), origin))
+        save()
         try:
             for test in plan.tests:
-                if interrupted.is_set():
+                if shared.interrupted.is_set():
                     break
                 progress.test_started(test.name)
-                tests[test.name] = trial.result(test, job, save)
+                tests[test.name] = trial.result(test, shared, base, save)
                 progress.test_finished(tests[test.name])
         finally:
-            result = Result.of(tests.values(), origin, interrupted=interrupted.is_set())
-            writer.write_result(result)
+            result = save(interrupted=shared.interrupted.is_set())
     return result
 
 
@@ -43,6 +53,13 @@ def record_problem(problem: str, out: Path) -> Result:
     with output.writing(out) as writer:
         writer.write_result(result)
     return result
+
+
+def base_in_workflow() -> str | None:
+    """The first parent of a pull request's merge commit, or else the commit that the event names as its base."""
+    head, named = events.head_under_test(os.environ), events.base_under_test(os.environ)
+    parents = Git(Path()).parents("HEAD") if head else []
+    return parents[0] if parents[1:] == [head] else named
 
 
 def _origin(plan: Plan) -> tuple[Path, Origin]:

@@ -1,20 +1,19 @@
 """Makes one run of a test, follows it, and reads what it recorded."""
 
-import threading
 from pathlib import Path
 
 from ci_determinism.execute import local
-from ci_determinism.flows.output import Writer
+from ci_determinism.flows.job import Job
 from ci_determinism.flows.watching import Watcher
 from ci_determinism.judge import soundness
 from ci_determinism.model import phrases
 from ci_determinism.model.conditions import Conditions
 from ci_determinism.model.errors import CannotJudge
 from ci_determinism.model.result import RunSummary
-from ci_determinism.model.run import FinishedRun, Progress
+from ci_determinism.model.run import FinishedRun, RunFiles
 from ci_determinism.model.settings import Test, TestSettings
 from ci_determinism.model.trace import Trace
-from ci_determinism.traces import run_trace
+from ci_determinism.traces import probe_records, run_trace
 from ci_determinism.traces.live import LiveCount
 from ci_determinism.traces.reported import Reported
 
@@ -22,36 +21,50 @@ _UNCHANGED = Conditions()
 
 
 class Runner:
-    def __init__(
-        self, test: Test, executor: local.Executor, output: Writer, progress: Progress, interrupted: threading.Event
-    ) -> None:
+    """`whose` tells the runs of another commit or test from the test's own, in logs and in progress."""
+
+    def __init__(self, test: Test, executor: local.Executor, job: Job, whose: str = "") -> None:
         self.executor = executor
-        self.interrupted = interrupted
+        self.interrupted = job.interrupted
         self.summaries: list[RunSummary] = []
         self.applied: dict[str, None] = {}
-        self.latest_log: Path | None = None
         self.log_tail = ""
+        # For another commit's runs. None until one has loaded the probe.
+        self.checkout_reads: set[Path] | None = None
         self._test = test
-        self._output = output
-        self._progress = progress
+        self._job = job
+        self._whose = whose
         self._steps: int | None = None
+
+    def last_words(self) -> str:
+        """The end of the latest log, which usually names a crash."""
+        line = self.log_tail.rpartition("\n")[2].replace("`", "")
+        return f" Its log ends with `{line}`." if line else ""
+
+    def _prepare(self, name: str, label: str, expected_steps: int | None) -> tuple[RunFiles, str]:
+        log = f"logs/{self._test.name}/{self._whose + '-' if self._whose else ''}{name}.log"
+        self._job.progress.run_started(f"{self._whose} {label.lower()}" if self._whose else label, expected_steps)
+        return self.executor.prepare(name, self._job.output.claim(log)), log
+
+    def _note_reads(self, files: RunFiles) -> None:
+        if self._test.redirect and probe_records.was_loaded(files.records):
+            self.checkout_reads = (self.checkout_reads or set()) | probe_records.checkout_reads(files.records)
 
     @property
     def longest(self) -> float:
         return max(each.seconds for each in self.summaries)
 
-    def set_up(self, name: str = "setup", label: str = "Setup") -> None:
+    def set_up(self) -> None:
         settings = self._test.settings
         if not settings.setup:
             return
-        files = self.executor.prepare(name, self._output.claim(f"logs/{self._test.name}/{name}.log"))
-        watcher = Watcher(settings, self._progress)
-        self._progress.run_started(label, None)
+        files, _ = self._prepare("setup", "Setup", None)
         try:
             finished = self.executor.set_up(settings.setup, files)
         finally:
-            self.log_tail = watcher.finish(files.log, "ended")
-        soundness.check_ending(finished, label, settings)
+            self.log_tail = Watcher(settings, self._job.progress).finish(files.log, "ended")
+        self._note_reads(files)
+        soundness.check_ending(finished, "Setup", settings)
 
     def run(
         self,
@@ -64,13 +77,10 @@ class Runner:
     ) -> tuple[Trace, FinishedRun]:
         """Raises CannotJudge unless the run ended well and recorded something."""
         settings = self._settings(conditions, timeout)
-        log = f"logs/{self._test.name}/{name}.log"
-        files = self.executor.prepare(name, self._output.claim(log))
-        self.latest_log = files.log
-        reported = Reported(self._test, files)
-        live, watcher = LiveCount(files, reported), Watcher(settings, self._progress)
         expected = conditions.stop_after or self._steps or settings.steps or settings.stop_after
-        self._progress.run_started(f"{label}, {purpose}" if purpose else label, expected)
+        files, log = self._prepare(name, f"{label}, {purpose}" if purpose else label, expected)
+        reported = Reported(self._test, files)
+        live, watcher = LiveCount(files, reported), Watcher(settings, self._job.progress)
         summary = "failed"
         try:
             finished = self.executor.run(files, settings, conditions, lambda: watcher.watch(live))
@@ -81,8 +91,12 @@ class Runner:
             summary = f"{phrases.count(len(trace.steps()), 'step')} in {finished.seconds:.1f} s"
         finally:
             self.log_tail = watcher.finish(files.log, summary)
+            if conditions.stop_after:
+                reported.discard()
             self.executor.discard(files)
-        self._steps = self._steps or len(trace.steps())
+        self._note_reads(files)
+        if not conditions.stop_after:
+            self._steps = self._steps or len(trace.steps())
         return trace, finished
 
     def _settings(self, conditions: Conditions, timeout: float | None) -> TestSettings:

@@ -21,7 +21,7 @@ class Twins:
         self.traces: list[Trace] = []
         self.platform = settings.platform
         self.threads = 1
-        self._runner = runner
+        self.runner = runner
         self._settings = settings
         self._notes: list[str] = []
 
@@ -29,9 +29,16 @@ class Twins:
     def notes(self) -> tuple[str, ...]:
         return (*self.traces[0].notes, *self._notes)
 
-    def fill(self, total: int) -> None:
+    def fill(self, total: int) -> list[Trace]:
         while len(self.traces) < total:
             self.add()
+        return self.traces
+
+    def short_run(self, steps: int) -> Trace:
+        """Only what the probe saw of the first steps. It is no twin of the others."""
+        trace, _ = self.runner.run("short-run", "Short run", Conditions(stop_after=steps))
+        soundness.check_finite(trace, "Short run")
+        return trace
 
     def add(self) -> str:
         """Make one more run, and return its platform."""
@@ -39,7 +46,7 @@ class Twins:
         varied = self._settings.vary if number == 2 else ()
         changed = Conditions().changed(*(conditions.variation(name, self.threads) for name in varied))
         label = f"Run {number}"
-        trace, finished = self._runner.run(f"run-{number}", label, changed)
+        trace, finished = self.runner.run(f"run-{number}", label, changed)
         if varied:
             self._note_variations(trace, finished)
         if "threads" in varied and self.platform:

@@ -44,6 +44,7 @@ class Event:
     finished_run: FinishedRun | None
     added_label: str | None
     sender: str | None
+    base: str | None
     token: str | None = field(repr=False)
 
     def asks_for_refresh(self, label: str | None) -> bool:
@@ -61,6 +62,7 @@ def read(environment: Mapping[str, str]) -> Event:
         pull_request = pull_request_from(payload["pull_request"], repository) if "pull_request" in payload else None
         finished_run = _finished_run(payload["workflow_run"]) if "workflow_run" in payload else None
         added_label = payload["label"]["name"] if payload.get("action") == "labeled" else None
+        base = _base(payload)
         sender = payload.get("sender", {}).get("login")
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is not a GitHub event: {error!r}.") from error
@@ -80,6 +82,7 @@ def read(environment: Mapping[str, str]) -> Event:
         pull_request=pull_request,
         added_label=added_label,
         sender=sender,
+        base=base,
         token=environment.get("CI_DETERMINISM_TOKEN") or environment.get("GITHUB_TOKEN") or environment.get("GH_TOKEN"),
     )
 
@@ -91,6 +94,21 @@ def head_under_test(environment: Mapping[str, str]) -> str | None:
     except InputError:
         return None
     return pull_request.head if pull_request else None
+
+
+def base_under_test(environment: Mapping[str, str]) -> str | None:
+    try:
+        return read(environment).base
+    except InputError:
+        return None
+
+
+def _base(payload: dict[str, Any]) -> str | None:
+    if "pull_request" in payload:
+        return payload["pull_request"].get("base", {}).get("sha") or None
+    commit = payload.get("merge_group", {}).get("base_sha") or payload.get("before") or ""
+    # A new branch's `before` is all zeros.
+    return commit if commit.strip("0") else None
 
 
 def pull_request_from(payload: dict[str, Any], repository: str) -> PullRequest:

@@ -50,11 +50,19 @@ def for_drift(comparison: Comparison) -> str | None:
     """What the golden's fingerprints say moved before the loss did."""
     if (first := comparison.first) is None:
         return None
-    for moved in comparison.evidence:
-        if moved.step == 0:
+    for moved in sorted(
+        (*comparison.evidence, first), key=lambda each: (each.step, each.signal != "batch", each is not first)
+    ):
+        if moved.step == 0 and moved.signal == "parameters":
             return "The initial parameters changed."
-        if moved.signal in _MOVED_FIRST and (
-            moved.step < first.step or (moved.step, moved.signal) == (first.step, "batch")
-        ):
+        if moved.signal in _MOVED_FIRST:
             return f"The first thing to move, at step {moved.step}, is {_MOVED_FIRST[moved.signal]}."
+        if moved is first:
+            break
+    rows = comparison.step_map.rows if comparison.step_map else ()
+    if first.signal == "loss" and None not in first.values and any(row.signal == "parameters" for row in rows):
+        batches = "the batches and " * any(row.signal == "batch" for row in rows)
+        return (
+            f"The first thing to move, at step {first.step}, is the forward pass: {batches}the weights are as before."
+        )
     return None

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from ci_determinism.judge import leads, pairing, provenance
 from ci_determinism.judge.compare import compare
 from ci_determinism.model import phrases, precision
-from ci_determinism.model.result import Comparison, EnvironmentChange, Verdict
+from ci_determinism.model.explanation import Explanation
+from ci_determinism.model.result import BaseRun, Blame, Comparison, EnvironmentChange, Verdict
 from ci_determinism.model.settings import TestSettings
 from ci_determinism.model.trace import Key, Series, Trace
 
@@ -22,20 +23,24 @@ class Judgement:
     lead: str | None = None
     environment: tuple[EnvironmentChange, ...] = ()
     notes: tuple[str, ...] = ()
+    same_as: Comparison | None = None
+    explanation: Explanation | None = None
+    blame: Blame | None = None
+    base: BaseRun | None = None
 
 
 def judge(runs: Sequence[Trace], golden: Trace | None, platform: str, settings: TestSettings) -> Judgement:
-    repeat = _against_each_other(runs, settings) if len(runs) > 1 else None
+    repeat = against_each_other(runs, settings) if len(runs) > 1 else None
     if repeat and not repeat.equal:
         return Judgement("nondeterministic", phrases.difference(repeat), repeat, lead=leads.for_repeat(repeat))
     agreement = f"No difference in {len(runs)} runs: {phrases.scope(repeat)}. " if repeat else ""
     notes = _informing(repeat, "between the runs") if repeat else ()
-    if settings.golden == "none":
+    if settings.golden != "stored":
         return Judgement("pass", agreement.strip(), repeat, notes=notes)
     if golden is None:
         message = f"{agreement}There is no golden for {platform}."
         return Judgement("no-golden", message, repeat, candidate=_candidate(runs), notes=notes)
-    comparison = _worst(_against_golden(golden, run, settings) for run in runs)
+    comparison = against(golden, runs, settings)
     environment = () if golden.foreign else provenance.changes(golden.provenance, runs[0].provenance)
     if golden.foreign:
         notes += (f"The golden was imported from {golden.foreign.source}, and records no environment.",)
@@ -68,7 +73,7 @@ def settled_by_one_run(run: Trace, golden: Trace | None, settings: TestSettings)
     return comparison.equal and all(golden.series[key].identical(run.series[key]) for key in watched)
 
 
-def _against_each_other(runs: Sequence[Trace], settings: TestSettings) -> Comparison:
+def against_each_other(runs: Sequence[Trace], settings: TestSettings) -> Comparison:
     first = runs[0]
     gating = [
         key
@@ -92,10 +97,19 @@ def _as_written(first: Trace, twin: Trace) -> tuple[Trace, Trace]:
     return dataclasses.replace(first, series=sides[0]), dataclasses.replace(twin, series=sides[1])
 
 
-def _against_golden(golden: Trace, run: Trace, settings: TestSettings) -> Comparison:
+def against(reference: Trace, runs: Sequence[Trace], settings: TestSettings, side: str = "golden") -> Comparison:
+    """The golden check, with any trace as the golden."""
+    return _worst(_against_golden(reference, run, settings, side) for run in runs)
+
+
+def matches(reference: Trace, run: Trace, settings: TestSettings) -> bool:
+    return _against_golden(reference, run, settings).equal
+
+
+def _against_golden(golden: Trace, run: Trace, settings: TestSettings, side: str = "golden") -> Comparison:
     if golden.foreign:
         golden, run = pairing.for_imported_golden(golden, run)
-    return compare(golden, run, {*golden.numbers, *run.numbers}, settings.tolerance.golden, ("golden", "now"))
+    return compare(golden, run, {*golden.numbers, *run.numbers}, settings.tolerance.golden, (side, "now"))
 
 
 def _worst(comparisons: Iterable[Comparison]) -> Comparison:

@@ -111,6 +111,18 @@ class EnvironmentChange(Frozen):
     now: str | None
 
 
+Blame = Literal["change", "environment", "base", "both", "unknown"]
+
+
+class BaseRun(Frozen):
+    """`environment_edits` are files through which the change may have altered the base's run too."""
+
+    commit: str | None = None
+    environment_edits: tuple[str, ...] = ()
+    # Why the blame is unknown.
+    reason: str = ""
+
+
 class Candidate(Frozen):
     sha256: str
     steps: int
@@ -128,7 +140,9 @@ class TestResult(Frozen):
     message: str
     repeat: Comparison | None = None
     golden: Comparison | None = None
-    blame: None = None
+    same_as: Comparison | None = None
+    blame: Blame | None = None
+    base: BaseRun | None = None
     explanation: Explanation | None = None
     soak: None = None
     keeps_golden: bool = False
@@ -144,6 +158,14 @@ class TestResult(Frozen):
     @property
     def failed(self) -> bool:
         return self.verdict not in ("pass", "skipped")
+
+    @property
+    def has_stale_golden(self) -> bool:
+        return self.verdict == "pass" and self.blame is not None
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.failed or self.has_stale_golden
 
 
 class Origin(Frozen):

@@ -1,9 +1,10 @@
 """A test's settings. The configuration hands every scalar over as text, and the types here decide what it means."""
 
+import functools
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -82,6 +83,14 @@ class Tolerances(Strict):
         default_factory=Tolerance, description="Between the runs. With one, fingerprints only inform."
     )
     golden: _Tolerance = Field(default_factory=Tolerance, description="Between a run and its golden.")
+    same_as: _Tolerance | None = Field(
+        default=None,
+        description="Against the test that `same_as` names. By default, the golden's or else the repeat's.",
+    )
+
+    @property
+    def between_tests(self) -> Tolerance:
+        return self.same_as or (self.repeat if self.golden.exact else self.golden)
 
 
 class Budget(Strict):
@@ -141,7 +150,13 @@ class Options(Strict):
     tolerance: Annotated[Tolerances, _ExactAsWord] = Field(
         default_factory=Tolerances, description="How far values may differ. By default, not at all."
     )
-    golden: Literal["stored", "none"] = Field(default="stored", description="none only checks the repeat.")
+    golden: Literal["stored", "base", "none"] = Field(
+        default="stored", description="base compares with the base commit on this machine; none only checks the repeat."
+    )
+    stale_golden: Literal["fail", "warn"] = Field(
+        default="fail", description="warn passes a drift that the base commit shows identically."
+    )
+    same_as: str | None = Field(default=None, description="Another test whose values this one must equal.")
     platform: Name | None = Field(default=None, description="Overrides the detected platform's name.")
     vary: Annotated[tuple[Variation, ...], BeforeValidator(_as_list)] = Field(
         default=(), description="What run 2 changes on purpose."
@@ -180,6 +195,14 @@ class TestSettings(Options):
         return self
 
 
+class Redirect(NamedTuple):
+    """For a test of another commit: imports go from the user's checkout to its worktree."""
+
+    checkout: str
+    worktree: str
+    changed_names: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Test:
     """`root` is what the configuration's paths are relative to, and `folder` where the command runs."""
@@ -189,6 +212,8 @@ class Test:
     root: Path
     folder: Path
     reproduce: str
+    partner: "Test | None" = None
+    redirect: Redirect | None = None
 
 
 @dataclass(frozen=True)
@@ -200,3 +225,8 @@ class Plan:
     goldens: Path | None = None
     refresh_label: str | None = None
     shard: tuple[int, int] | None = None
+    base: str | None = None
+
+    @functools.cached_property
+    def partners(self) -> frozenset[str]:
+        return frozenset(test.partner.name for test in self.tests if test.partner)

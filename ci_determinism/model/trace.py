@@ -3,7 +3,7 @@
 import itertools
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
@@ -107,6 +107,14 @@ class Start:
     optimizer_has_state: bool = False
 
 
+class Resume(NamedTuple):
+    """A new trainer process or a new optimizer took over after this step."""
+
+    after: int
+    kept_weights: bool
+    kept_optimizer: bool
+
+
 @dataclass(frozen=True)
 class Trace:
     series: dict[Key, Series]
@@ -118,6 +126,15 @@ class Trace:
     notes: tuple[str, ...] = ()
     # How long each step after the first took on rank 0.
     step_seconds: Sequence[float] = ()
+    # Each step's largest learning rate.
+    rates: Sequence[float] = ()
+    resumes: tuple[Resume, ...] = ()
+
+    def until(self, last: int) -> "Trace":
+        """What the probe would have recorded of a run that stopped there."""
+        probed = (each for key, each in self.series.items() if key.kind != "metric")
+        cut = (Series(each.key, itertools.takewhile(lambda point: point[0] <= last, each)) for each in probed)
+        return replace(self, series={each.key: each for each in cut})
 
     @property
     def probed(self) -> bool:

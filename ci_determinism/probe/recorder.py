@@ -39,6 +39,8 @@ class _ProcessState:
         self.gradients: Fingerprint | None = None
         self.parameters: Fingerprint | None = None
         self.optimizers_stepped: list[int] = []
+        self.late_optimizers: set[int] = set()
+        self.optimizer: dict[str, Any] = {}
         self.failures: set[str] = set()
         self.ended = False
 
@@ -54,6 +56,8 @@ class Recorder:
     def optimizer_created(self, optimizer: Any) -> None:
         if self._state.initial_order is None:
             self._optimizers.append(optimizer)
+        else:
+            self._state.late_optimizers.add(id(optimizer))
 
     def model_called(self, module: Any, arguments: Any) -> None:
         state = self._state
@@ -95,6 +99,11 @@ class Recorder:
             self._stop_if_due(state, state.steps)
             if state.initial_order is None:
                 self._record_initial_parameters(state, optimizer)
+            if id(optimizer) in state.late_optimizers:
+                # A script that resumes without leaving its process builds a new optimizer.
+                state.late_optimizers.remove(id(optimizer))
+                parameters = Fingerprint(tensors.parameters_of(optimizer))
+                self._write("resumed", parameters=[parameters], optimizer_has_state=any(optimizer.state.values()))
             if state.parameters is None:
                 state.gradients = Fingerprint()
             if not has_closure:
@@ -106,6 +115,9 @@ class Recorder:
                 self._add_gradients(state, optimizer)
             state.parameters = state.parameters or Fingerprint()
             state.parameters.add(tensors.parameters_of(optimizer))
+            rates = [group.get("lr") for group in optimizer.param_groups]
+            rate = max((each for each in rates if isinstance(each, float)), default=0.0)
+            state.optimizer = {"rate": rate, "has_state": any(optimizer.state.values())}
             if state.initial_order and id(optimizer) in state.initial_order:
                 state.optimizers_stepped.append(state.initial_order.pop(id(optimizer)))
             # Optimizers that run inside a backward pass, one for each parameter, make one step together.
@@ -127,6 +139,7 @@ class Recorder:
             parameters=state.parameters,
             rng=generators(),
             first_for=state.optimizers_stepped,
+            **state.optimizer,
         )
         state.gradients, state.parameters, state.optimizers_stepped = None, None, []
         state.steps += 1

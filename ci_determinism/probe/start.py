@@ -28,6 +28,10 @@ class _Start:
     def run(self) -> None:
         self._mark(contract.LOADED)
         seed = self._settings["seed"]
+        if self._settings["redirect"]:
+            from . import redirect
+
+            redirect.install(self._folder, *self._settings["redirect"])
         if self._settings["conditions"]:
             from .inquiry import setup
 

@@ -14,6 +14,7 @@ def of(result: Result) -> list[str]:
     on_lines = [each for test in result.tests for each in _on_lines(test)]
     problems = [command("error", "Determinism could not be judged", problem) for problem in result.problems]
     failures = [command("error", _title(test), test.message) for test in result.tests if test.failed]
+    failures += [command("warning", _title(test), test.message) for test in result.tests if test.has_stale_golden]
     # GitHub shows only so many, and those on a line are worth the most.
     return [*problems, *on_lines, *failures][:_MOST]
 

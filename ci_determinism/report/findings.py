@@ -20,7 +20,8 @@ class Paragraph(NamedTuple):
 
 
 def paragraphs(test: TestResult) -> list[Paragraph]:
-    return list(_explanation(test.explanation)) if test.explanation else []
+    base = [Paragraph("The base", test.base.reason)] if test.base and test.base.reason else []
+    return [*(_explanation(test.explanation) if test.explanation else ()), *base]
 
 
 def as_text(paragraph: Paragraph) -> str:

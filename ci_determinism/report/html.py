@@ -30,7 +30,11 @@ def render(result: Result) -> str:
 def _drawn(test: TestResult) -> list[tuple[str, Comparison]]:
     """The comparison that decided, and the other one if anything differs in it."""
     deciding = wording.deciding_comparison(test)
-    both = (("Against the golden", test.golden), ("Run to run", test.repeat))
+    both = (
+        (f"Against {test.same_as.sides[0]}" if test.same_as else "", test.same_as),
+        (f"Against the {'base' if test.base and not test.keeps_golden else 'golden'}", test.golden),
+        ("Run to run", test.repeat),
+    )
     return [(title, each) for title, each in both if each and (each is deciding or each.max_rel or each.first)]
 
 

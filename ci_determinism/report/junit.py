@@ -69,7 +69,7 @@ def _details(test: TestResult) -> str:
         lines.append("The environment changed since the golden:")
         for change in test.environment:
             lines.append(f"  {change.name}: {wording.setting(change.golden)} -> {wording.setting(change.now)}")
-    if test.failed:
+    if test.needs_attention:
         if action := wording.next_action(test, "run `ci-determinism accept` and commit the goldens"):
             lines.append(f"Next: {action}")
         if test.reproduce:

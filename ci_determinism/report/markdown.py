@@ -81,7 +81,7 @@ def _drawn(test: TestResult) -> bool:
 def _layouts(result: Result) -> Iterator[dict[str, Any]]:
     """From the fullest to the barest: details go first, and a failing test's name goes last."""
     tests = sorted(result.tests, key=lambda test: VERDICTS.index(test.verdict))
-    failed = [test for test in tests if test.failed]
+    failed = [test for test in tests if test.needs_attention]
 
     def layout(rows: list[TestResult], described: int, folds: bool = False, named: int = 0) -> dict[str, Any]:
         left_out = len(tests) - len(rows) - named

@@ -23,7 +23,7 @@ def show_test(printer: Printer, test: TestResult, accept_options: str) -> None:
             printer.line(paragraph.quote, "bold", indent=6)
     if test.applied:
         printer.line(f"Set for this test: {', '.join(test.applied)}", "dim", indent=2, wrap=True)
-    if test.failed:
+    if test.needs_attention:
         _show_details(printer, test)
         if action := wording.next_action(test, f"run `ci-determinism accept {shlex.quote(test.name)}{accept_options}`"):
             printer.line(f"Next: {action}", indent=2, wrap=True)
@@ -39,7 +39,7 @@ def _show_details(printer: Printer, test: TestResult) -> None:
         printer.line("The environment changed since the golden:", indent=2)
         for change in test.environment:
             printer.line(f"{change.name}: {wording.setting(change.golden)} -> {wording.setting(change.now)}", indent=4)
-    elif test.golden:
+    elif test.golden and test.golden.first and test.keeps_golden:
         printer.line("The recorded versions and switches are the same as the golden's.", indent=2, wrap=True)
     if test.log_tail:
         printer.line("The end of the log:", indent=2)

@@ -2,6 +2,7 @@
 
 from ci_determinism.model import phrases
 from ci_determinism.model.result import Comparison, Difference, Refresh, Result, TestResult, Verdict
+from ci_determinism.report import blame
 
 _FINDINGS: dict[Verdict, str] = {
     "nondeterministic": "does not repeat",
@@ -12,11 +13,16 @@ _FINDINGS: dict[Verdict, str] = {
     "pass": "passed",
     "skipped": "was skipped",
 }
+_WHOSE = {"change": ": this change", "environment": ": the environment", "base": ": the base", "both": ": both"}
 _TALLIES: dict[Verdict, str] = {"no-golden": "without a golden", "error": "could not be judged"}
 
 
 def finding(test: TestResult) -> str:
-    return _FINDINGS[test.verdict]
+    if test.same_as and not test.same_as.equal:
+        return f"does not equal {test.same_as.sides[0]}"
+    if test.verdict == "drift" and test.base and not test.keeps_golden:
+        return "gives other values than its base"
+    return "passed despite a stale golden" if test.has_stale_golden else _FINDINGS[test.verdict]
 
 
 def headline(result: Result) -> str:
@@ -31,6 +37,8 @@ def headline(result: Result) -> str:
         return f"{len(failed)} of {phrases.count(len(ran), 'test')} {outcome}{skipped}"
     if result.problems or not result.tests:
         return "could not be judged"
+    stale = sum(test.has_stale_golden for test in ran)
+    skipped += f", {stale} despite a stale golden" if stale else ""
     return f"{phrases.count(len(ran), 'test')} passed{skipped}" if ran else "every test was skipped"
 
 
@@ -45,6 +53,13 @@ def next_action(test: TestResult, how_to_accept: str) -> str | None:
         return (
             f"Remove the source of the difference; the options `seed` and `deterministic` cover the usual ones.{futile}"
         )
+    if test.same_as and not test.same_as.equal:
+        mend = "Apply the fix above." if test.explanation else "Make both configurations compute the same."
+        return f"{mend}{' New goldens would not fix this.' * test.keeps_golden}"
+    if whose := blame.sentence(test, how_to_accept):
+        return whose
+    if test.verdict == "inconclusive" and test.base:
+        return "Review this change by hand. Once it is merged, later changes are compared with it."
     if test.verdict == "drift":
         return f"If the change is intended, {how_to_accept}. If not, fix the change."
     if test.candidate:
@@ -53,7 +68,7 @@ def next_action(test: TestResult, how_to_accept: str) -> str | None:
 
 
 def deciding_comparison(test: TestResult) -> Comparison | None:
-    return test.golden or test.repeat
+    return test.same_as if test.same_as and not test.same_as.equal else test.golden or test.repeat
 
 
 def _since(first: Difference) -> str:
@@ -69,10 +84,14 @@ def repeat_cell(test: TestResult) -> str:
 
 
 def golden_cell(test: TestResult) -> str:
+    if test.same_as and test.same_as.first:
+        return f"differs from {test.same_as.sides[0]} {_since(test.same_as.first)}"
+    if test.same_as and not test.golden and test.verdict == "pass":
+        return f"equals {test.same_as.sides[0]}"
     if test.golden is None:
         return {"no-golden": "none yet", "pass": "not used", "skipped": "skipped"}.get(test.verdict, "not judged")
     if test.golden.first:
-        return f"drifts {_since(test.golden.first)}"
+        return f"drifts {_since(test.golden.first)}{_WHOSE.get(test.blame or '', '')}"
     return f"matches {phrases.strictness(test.golden)}".removesuffix(" bit for bit")
 
 

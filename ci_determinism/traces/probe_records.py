@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import math
+import os
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ci_determinism.model.errors import CannotJudge
-from ci_determinism.model.trace import Hardware, Key, Kind, Provenance, Series, Start, Trace
+from ci_determinism.model.trace import Hardware, Key, Kind, Provenance, Resume, Series, Start, Trace
 from ci_determinism.probe import contract
 
 Record = dict[str, Any]
@@ -21,6 +22,8 @@ Record = dict[str, Any]
 class _Step:
     passes: list[Record] = field(default_factory=list)
     state: Record = field(default_factory=dict)
+    # What a new process or a new optimizer began this step with.
+    start: Record | None = None
 
 
 class _Process:
@@ -51,16 +54,20 @@ class _Process:
     def steps(self) -> Iterator[_Step]:
         passes: list[_Step] = []
         finished: _Step | None = None
+        start: Record | None = None
         for record in self._records():
             if record["type"] == "pass":
                 passes.append(_Step([record]))
             elif record["type"] in ("pass-gradients", "pass-parameters") and passes:
                 passes[-1].state |= record
+            elif record["type"] in ("initial", "resumed"):
+                start = record
             elif record["type"] == "step":
                 if finished:
                     yield finished
                 self._optimizers_used += record["first_for"]
-                finished, passes = _Step(_losses([each.passes[0] for each in passes]), record), []
+                finished = _Step(_losses([each.passes[0] for each in passes]), record, start)
+                passes, start = [], None
         if finished:
             # Passes that no optimizer step followed still count: their losses may be the non-finite ones.
             finished.passes += [each.passes[0] for each in passes if each.passes[0]["accumulates"]]
@@ -91,6 +98,9 @@ class _Rank:
         self.steps = 0
         self.processes: list[_Process] = []
         self.step_ends = array("d")
+        self.rates = array("d")
+        self.resumes: list[Resume] = []
+        self._previous: Record = {}
 
     def read(self, paths: list[Path]) -> None:
         for process in map(_Process, paths):
@@ -103,6 +113,12 @@ class _Rank:
             self.series[key] = Series(key, itertools.chain([(0, int(initial, 16))], self.series.get(key, ())))
 
     def _add_step(self, step: _Step) -> None:
+        if step.start and self.steps:
+            kept_weights = self._previous.get("parameters") in step.start["parameters"]
+            kept_optimizer = step.start["optimizer_has_state"] or not self._previous.get("has_state")
+            self.resumes.append(Resume(self.steps, kept_weights, kept_optimizer))
+        self._previous = step.state
+        self.rates.append(step.state.get("rate", 0.0))
         self.steps += 1
         self.step_ends.append(step.state.get("time") or step.passes[0]["time"])
         for loss in (loss for each in step.passes for loss in each["loss"]):
@@ -165,6 +181,8 @@ def read(folder: Path, limit: int | None, expected_steps: int | None) -> Trace |
             frozenset(int(part, 16) for part in first.initial_parameters()),
             first.last.get("initial", {}).get("optimizer_has_state", False),
         ),
+        rates=ranks[0].rates,
+        resumes=tuple(ranks[0].resumes),
         step_seconds=array("d", (end - start for start, end in itertools.pairwise(ranks[0].step_ends))),
     )
 
@@ -201,6 +219,12 @@ def _check_ranks(ranks: dict[int, _Rank]) -> None:
     for number, rank in ranks.items():
         if rank.steps != ranks[0].steps:
             raise CannotJudge(f"Rank {number} made {rank.steps} steps, but rank 0 made {ranks[0].steps}.")
+
+
+def checkout_reads(folder: Path) -> set[Path]:
+    """The files that a run of another commit opened, of those named like one that the change touches."""
+    path = folder / contract.CHECKOUT_READS
+    return {Path(os.fsdecode(line)) for line in path.read_bytes().splitlines()} if path.exists() else set()
 
 
 def was_loaded(folder: Path) -> bool:

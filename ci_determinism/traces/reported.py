@@ -47,6 +47,18 @@ class Reported:
         trace = Trace(series, notes=tuple(note for trace in found for note in trace.notes))
         return (_first_steps(trace, limit) if limit else trace) if series else None
 
+    def discard(self) -> None:
+        """Delete what a run that we cut short wrote anew. A whole run after it would seem to have appended to that."""
+        if not (self._metrics and self._metrics.path):
+            return
+        # Only the very file that is named: a folder or a glob may hold other trainings' files too.
+        path = self._root / Path(self._metrics.path).expanduser()
+        before = self._before.get(path)
+        if path.is_file() and not (
+            before and (path.stat().st_mtime_ns == before.modified or _was_appended_to(path, before))
+        ):
+            path.unlink()
+
     @property
     def files_were_there(self) -> bool:
         return bool(self._before)
@@ -83,11 +95,15 @@ class Reported:
                 f"{label} is stale: this run did not write it. It may have resumed from a checkpoint. {USE_OUT}"
             )
         for path, before in ((path, self._before[path]) for path in fresh if path in self._before):
-            if 0 < before.size < path.stat().st_size and _describe(path, before.size).ending == before.ending:
+            if _was_appended_to(path, before):
                 raise InputError(
                     f"{label} still begins with what an earlier run wrote; delete it before each run. {USE_OUT}"
                 )
         return sources.read_as(metrics.source, fresh, label, metrics.preset, metrics.pattern)
+
+
+def _was_appended_to(path: Path, before: _Before) -> bool:
+    return 0 < before.size < path.stat().st_size and _describe(path, before.size).ending == before.ending
 
 
 def _describe(path: Path, size: int) -> _Before:

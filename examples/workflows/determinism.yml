@@ -24,6 +24,7 @@ jobs:
       - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
         with:
           persist-credentials: false
+          fetch-depth: 2 # with the base commit, which tells whose drift it is
       # Set up your training's environment here, unless the runner has it already.
       # In your repository, replace ./ with the OWNER/REPO@REF of ci-determinism.
       - id: determinism

@@ -1,11 +1,9 @@
 """Makes the extra runs, within a budget."""
 
 import functools
-import os
 import time
 from pathlib import Path
 
-from ci_determinism.execute import logs
 from ci_determinism.flows.runs import Runner
 from ci_determinism.judge import soundness
 from ci_determinism.model.conditions import Conditions
@@ -79,7 +77,4 @@ class Lab:
         return Observation(conditions, trace, inquiry_records.clues(records, self.root), operators)
 
     def last_words(self) -> str:
-        """The end of the latest run's log, which usually names its crash."""
-        log = self._runner.latest_log
-        line = logs.tail(log, os.environ | self._settings.env).rpartition("\n")[2] if log and log.exists() else ""
-        return f" Its log ends with `{line.replace('`', '')}`." if line else ""
+        return self._runner.last_words()

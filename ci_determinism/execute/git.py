@@ -1,0 +1,72 @@
+"""Calling git."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ci_determinism.model.errors import CannotJudge
+
+# Inside a hook, these would point every call at the user's own index.
+_LOCAL_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+_PATIENCE_SECONDS = 900
+
+
+class GitFailed(CannotJudge):
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.output = output
+
+
+@dataclass(frozen=True)
+class Git:
+    """`settings` go through the environment, so that a credential reaches neither a file nor a command line."""
+
+    folder: Path
+    settings: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+
+    def __call__(self, *arguments: str) -> str:
+        try:
+            done = subprocess.run(
+                ["git", *arguments],
+                cwd=self.folder,
+                env=self._environment(),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_PATIENCE_SECONDS,
+                check=False,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise GitFailed(f"`git {arguments[0]}` could not be run: {error}.") from error
+        output = os.fsdecode(done.stdout).rstrip("\n")
+        if done.returncode:
+            reason = os.fsdecode(done.stderr).strip().partition("\n")[0].removeprefix("fatal: ")
+            raise GitFailed(f"`git {arguments[0]}` failed: {reason.rstrip('.')}.", output)
+        return output
+
+    def ask(self, *arguments: str) -> str | None:
+        try:
+            return self(*arguments)
+        except GitFailed:
+            return None
+
+    def names(self, *arguments: str) -> list[str]:
+        verb, *rest = arguments
+        return [name for name in self(verb, "-z", *rest).split("\0") if name]
+
+    def commit(self, name: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+
+    def parents(self, commit: str) -> list[str]:
+        """Read from the commit itself, since a shallow clone hides them."""
+        header = (self.ask("cat-file", "commit", commit) or "").partition("\n\n")[0]
+        return [line.removeprefix("parent ") for line in header.split("\n") if line.startswith("parent ")]
+
+    def _environment(self) -> Mapping[str, str]:
+        environment = {name: value for name, value in os.environ.items() if name not in _LOCAL_VARIABLES}
+        first = int(environment.get("GIT_CONFIG_COUNT") or 0)
+        for index, (key, value) in enumerate(self.settings, start=first):
+            environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        count = str(first + len(self.settings))
+        return environment | {"GIT_CONFIG_COUNT": count, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}

@@ -1,0 +1,104 @@
+"""The base commit: whose drift it is, and the reference for `golden: base`."""
+
+import contextlib
+import threading
+
+from ci_determinism.flows import other_commit
+from ci_determinism.flows.job import Job
+from ci_determinism.flows.other_commit import LacksTest, OtherCommit
+from ci_determinism.flows.twins import Twins
+from ci_determinism.judge import blame, verdict
+from ci_determinism.judge.verdict import Judgement
+from ci_determinism.model.errors import CannotJudge
+from ci_determinism.model.result import BaseRun, Blame
+from ci_determinism.model.settings import Test
+from ci_determinism.model.trace import Trace
+
+
+class Base:
+    """Checked out when the first test needs it, and removed with `stack`."""
+
+    def __init__(self, job: Job, stack: contextlib.ExitStack) -> None:
+        self._job = job
+        self._stack = stack
+        self._lock = threading.Lock()
+        self._found: OtherCommit | CannotJudge | None = None
+
+    def _commit(self) -> OtherCommit:
+        with self._lock:
+            if self._found is None:
+                try:
+                    self._found = self._check_out()
+                except CannotJudge as error:
+                    self._found = error
+        if isinstance(self._found, CannotJudge):
+            raise self._found
+        return self._found
+
+    def _check_out(self) -> OtherCommit:
+        if self._job.plan.base is None:
+            raise CannotJudge("`golden: base` needs a base commit. Name it with `--base REF`.")
+        history = self._stack.enter_context(other_commit.temporary_history(self._job.root))
+        named = history.find(self._job.plan.base)
+        # A branch that has moved on holds changes that this one lacks.
+        fork = history.git.ask("merge-base", named, history.find("HEAD"))
+        return OtherCommit(history, fork or named, "base", self._job)
+
+    def attribute(self, test: Test, platform: str, golden: Trace, drift: Judgement) -> tuple[Blame, BaseRun]:
+        try:
+            base = self._commit()
+        except CannotJudge as error:
+            return "unknown", BaseRun(reason=str(error))
+        known = BaseRun(commit=base.commit, environment_edits=base.environment_edits[:20])
+        try:
+            with base.twins(base.test(test.name)) as twins:
+                return _blame(base, twins, test, platform, golden, drift), known
+        except CannotJudge as error:
+            return "unknown", known.model_copy(update={"reason": str(error)})
+
+    def judge(self, test: Test, runs: Twins) -> tuple[Judgement, BaseRun]:
+        """The change's runs, which agree, against the base's."""
+        base = self._commit()
+        known = BaseRun(commit=base.commit, environment_edits=base.environment_edits[:20])
+        try:
+            theirs = base.test(test.name)
+        except LacksTest as error:
+            return Judgement("inconclusive", f"There is nothing to compare with: the base {error}"), known
+        try:
+            with base.twins(theirs) as twins:
+                twins.add()
+                judgement = blame.against_base(runs.traces, twins.traces[0], test.settings, known)
+                if judgement.verdict == "drift":
+                    _check_repeat(twins, test)
+                else:
+                    base.check_isolation(twins)
+        except CannotJudge as error:
+            raise CannotJudge(f"The base, `{base.commit[:7]}`, gave nothing to compare with. {error}") from error
+        return judgement, known
+
+
+def _blame(base: OtherCommit, twins: Twins, test: Test, platform: str, golden: Trace, drift: Judgement) -> Blame:
+    settings, now = test.settings, drift.candidate
+    assert now is not None and drift.golden is not None
+    # If the environment moved, the base will probably have to run to the end anyway.
+    steps = None if drift.environment else blame.steps_that_decide(drift.golden, golden)
+    if steps and verdict.matches(golden.until(steps), twins.short_run(steps), settings):
+        return "change"
+    if twins.add() != platform:
+        raise CannotJudge(f"The base trained on {twins.platform}, which is another platform.")
+    run, own_golden = twins.traces[0], base.golden(test.name, platform)
+    # The change may have edited the golden too.
+    if verdict.matches(golden, run, settings) or (own_golden and verdict.matches(own_golden, run, settings)):
+        return "change"
+    base.check_isolation(twins)
+    if verdict.matches(now, run, settings):
+        return blame.of_equal_base(drift.environment, base.environment_edits)
+    _check_repeat(twins, test)
+    return "both"
+
+
+def _check_repeat(twins: Twins, test: Test) -> None:
+    """A base that does not repeat differs from everything, and that is nobody's drift."""
+    twins.add()
+    if not verdict.matches(twins.traces[0], twins.traces[1], test.settings):
+        raise CannotJudge("The base does not repeat.")

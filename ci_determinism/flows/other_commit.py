@@ -1,0 +1,164 @@
+"""Running a test as another commit has it, in this job's environment."""
+
+import contextlib
+import dataclasses
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from ci_determinism.config import load, select
+from ci_determinism.execute import local, worktrees
+from ci_determinism.execute.history import History
+from ci_determinism.execute.worktrees import Worktree
+from ci_determinism.flows.job import Job
+from ci_determinism.flows.runs import Runner
+from ci_determinism.flows.twins import Twins
+from ci_determinism.goldens import store
+from ci_determinism.model import dependencies, phrases
+from ci_determinism.model.errors import CannotJudge, InputError
+from ci_determinism.model.settings import Redirect, Test
+from ci_determinism.model.trace import Trace
+
+# The environment is the user's. An installation from the worktree would leave it pointing at a folder that is gone.
+_NO_INSTALLING = {"PIP_DRY_RUN": "1", "UV_NO_SYNC": "1"}
+_INSTALLS_ANYWAY = re.compile(
+    r"\b(uv (pip|sync|add)|(conda|mamba|poetry|pixi|pdm) install|setup\.py (develop|install))"
+)
+
+
+class LacksTest(CannotJudge):
+    pass
+
+
+@contextlib.contextmanager
+def temporary_history(root: Path) -> Iterator[History]:
+    parent = os.environ.get("RUNNER_TEMP") or None
+    with tempfile.TemporaryDirectory(prefix="ci-determinism-", dir=parent, ignore_cleanup_errors=True) as folder:
+        # Under the checkout's own name, which a script may rely on.
+        yield History(root, Path(folder).resolve() / (root.name or "checkout"))
+
+
+class OtherCommit:
+    """`name` is what messages and logs call it, such as "base"."""
+
+    def __init__(self, history: History, commit: str, name: str, job: Job) -> None:
+        try:
+            self.worktree = worktrees.check_out(history, commit, job.started)
+        except OSError as error:
+            raise CannotJudge(f"`{commit[:7]}` could not be checked out: {error}.") from error
+        self.commit = commit
+        self._name = name
+        self._job = job
+        self.environment_edits = tuple(sorted(filter(self._edits_environment, self.worktree.changed)))
+
+    def _edits_environment(self, name: str) -> bool:
+        if not dependencies.is_job_definition(name):
+            return dependencies.shapes_the_environment(name)
+        paths = (self.worktree.folder / name, self.worktree.checkout / name)
+        return dependencies.edit_sets_up(
+            *(path.read_text(errors="replace") if path.is_file() else "" for path in paths)
+        )
+
+    def _config(self, ours: bool = False) -> load.Config:
+        config = self._job.plan.config
+        assert config is not None
+        if not (path := config.resolve()).is_relative_to(self.worktree.checkout):
+            raise CannotJudge("The configuration lies outside the repository.")
+        own = self.worktree.folder / path.relative_to(self.worktree.checkout)
+        if not ours and not own.exists():
+            raise LacksTest(f"`{self.commit[:7]}` has no `{own.name}`.")
+        try:
+            return dataclasses.replace(load.load(config), path=own) if ours else load.load(own)
+        except InputError as error:
+            raise CannotJudge(
+                f"The configuration of `{self.commit[:7]}` cannot be read: {self._plain(error)}"
+            ) from error
+
+    def test(self, name: str, *, or_ours: bool = False) -> Test:
+        """With `or_ours`, a commit from before the test was written runs it as we have it."""
+        try:
+            config = self._config()
+            if name not in config.tests:
+                raise LacksTest(f"`{self.commit[:7]}` has no test `{name}`.")
+        except LacksTest:
+            if not or_ours:
+                raise
+            config = self._config(ours=True)
+        (test,) = select.plan(config, [name], ()).tests
+        if test.settings.skip:
+            raise LacksTest(f"`{self.commit[:7]}` skips `{name}`.")
+        return _pointed_at(self.worktree, test)
+
+    def golden(self, name: str, platform: str) -> Trace | None:
+        with contextlib.suppress(InputError):
+            golden = store.load(self._config().goldens, name, platform)
+            return golden.trace if golden else None
+        return None
+
+    @contextlib.contextmanager
+    def twins(self, test: Test) -> Iterator[Twins]:
+        job = self._job
+        with local.executor(test, job.interrupted) as executor:
+            runner = Runner(test, executor, job, self._name)
+            try:
+                runner.set_up()
+                yield Twins(runner, test.settings)
+            except CannotJudge as error:
+                raise CannotJudge(f"{self._plain(error)}{runner.last_words()}") from error
+
+    def _plain(self, error: Exception) -> str:
+        return str(error).replace(f"{self.worktree.folder}/", "")
+
+    def check_isolation(self, twins: Twins) -> None:
+        """Runs that used any of the change's files say nothing about this commit."""
+        worktree, reads = self.worktree, twins.runner.checkout_reads
+        if reads is None:
+            if python := [name for name in worktree.changed if name.endswith(".py")]:
+                raise CannotJudge(
+                    f"No Python process of the {self._name} run loaded the probe, so nothing shows that it did not "
+                    f"import this change's `{min(python)}`."
+                )
+        elif used := sorted(name for name in worktree.changed if any(_is_copy(each, worktree, name) for each in reads)):
+            raise CannotJudge(
+                f"The {self._name} run read this change's {phrases.listed_as_code(used)} from outside its worktree, "
+                "through an absolute path or an installed copy."
+            )
+
+
+def _is_copy(read: Path, worktree: Worktree, name: str) -> bool:
+    changed = worktree.checkout / name
+    if read == changed:
+        return read.exists()
+    if read.is_relative_to(worktree.folder) or read.name != changed.name or "-packages/" not in str(read):
+        return False
+    # The same bytes, unless there are too few to mean anything.
+    return (
+        read.is_file()
+        and changed.is_file()
+        and (content := read.read_bytes()) == changed.read_bytes()
+        and bool(content)
+    )
+
+
+def _pointed_at(worktree: Worktree, test: Test) -> Test:
+    settings = test.settings
+    commands = {key: getattr(settings, key) for key in ("run", "setup") if getattr(settings, key)}
+    for command in commands.values():
+        if found := _INSTALLS_ANYWAY.search(command if isinstance(command, str) else " ".join(command)):
+            raise CannotJudge(f"Its `{found[0]}` would change your environment. Install before the job instead.")
+    moved = {
+        key: worktree.moved(each) if isinstance(each, str) else tuple(map(worktree.moved, each))
+        for key, each in commands.items()
+    }
+    from_job = {name: worktree.moved(value) for name, value in os.environ.items() if name not in ("PWD", "OLDPWD")}
+    variables = {name: value for name, value in from_job.items() if value != os.environ[name]}
+    variables |= {name: worktree.moved(value) for name, value in settings.env.items()} | _NO_INSTALLING
+    names = tuple({name.rpartition("/")[2] for name in worktree.changed})
+    return dataclasses.replace(
+        test,
+        settings=settings.model_copy(update={**moved, "env": variables, "vary": ()}),
+        folder=Path(worktree.moved(str(test.folder))),
+        redirect=Redirect(str(worktree.checkout), str(worktree.folder), names),
+    )

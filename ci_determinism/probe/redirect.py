@@ -1,0 +1,100 @@
+"""In a run of another commit: takes imports from its worktree, and notes what still comes from the user's checkout."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import json
+import os
+import sys
+import urllib.parse
+from importlib import machinery, util
+from typing import Any
+
+from . import contract
+
+
+def install(folder: str, checkout: str, worktree: str, changed_names: list[str]) -> None:
+    finder = _Finder(checkout, worktree)
+    sys.path[:] = [moved if os.path.isdir(moved := finder.moved(entry) or "") else entry for entry in sys.path]
+    sys.meta_path.insert(0, finder)
+    sys.addaudithook(_Reads(os.path.join(folder, contract.CHECKOUT_READS), set(changed_names)).hear)
+
+
+class _Finder:
+    def __init__(self, checkout: str, worktree: str) -> None:
+        self._checkout, self._worktree = checkout, worktree
+        self._searching: set[str] = set()
+        self._installed = self._installed_copies()
+
+    def moved(self, path: str) -> str | None:
+        """None for a path that is no part of the user's project."""
+        real = os.path.realpath(path) + os.sep
+        if not real.startswith(self._checkout + os.sep) or real.startswith(self._worktree + os.sep):
+            return None
+        if "-packages" + os.sep in real or real.startswith(os.path.realpath(sys.base_prefix) + os.sep + "lib"):
+            return None
+        return os.path.normpath(self._worktree + real[len(self._checkout) :])
+
+    def _installed_copies(self) -> dict[str, list[str]]:
+        """After `pip install .`, site-packages holds the change's code. Maps its packages to the commit's folders."""
+        found = {}
+        for record in (each for entry in sys.path for each in glob.glob(f"{glob.escape(entry)}/*/direct_url.json")):
+            with contextlib.suppress(OSError, ValueError, KeyError), open(record, encoding="utf-8") as file:
+                url = urllib.parse.urlparse(json.load(file)["url"])
+                if url.scheme == "file" and (project := self.moved(urllib.parse.unquote(url.path))):
+                    with open(os.path.join(os.path.dirname(record), "RECORD"), encoding="utf-8") as listing:
+                        names = {line.partition("/")[0].partition(".")[0] for line in listing}
+                    found.update({name: [os.path.join(project, "src"), project] for name in names})
+        return found
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name in self._searching:
+            return None
+        self._searching.add(name)
+        try:
+            specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if hasattr(finder, "find_spec"))
+            spec = next((spec for spec in specs if spec is not None), None)
+        finally:
+            self._searching.discard(name)
+        if spec is None or not spec.has_location or spec.origin is None:
+            return spec
+        if name in self._installed and (own := machinery.PathFinder.find_spec(name, self._installed[name])):
+            return _beside(own, spec) if own.has_location else spec
+        moved = self.moved(spec.origin)
+        if moved is None or os.path.realpath(moved) == os.path.realpath(spec.origin):
+            return spec
+        # The commit may have a module where the change has a package, or neither.
+        stem = os.path.dirname(moved) if spec.submodule_search_locations else moved
+        if os.path.exists(moved):
+            return util.spec_from_file_location(name, moved)
+        if other := machinery.PathFinder.find_spec(name, [os.path.dirname(stem)]):
+            return other
+        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+
+def _beside(own: Any, installed: Any) -> Any:
+    """Compiled extensions exist only in the installed copy."""
+    if own.submodule_search_locations and installed.submodule_search_locations:
+        own.submodule_search_locations += installed.submodule_search_locations
+    return own
+
+
+class _Reads:
+    def __init__(self, log: str, changed_names: set[str]) -> None:
+        self._log = log
+        self._changed_names = changed_names
+        self._seen = {log}
+
+    def hear(self, event: str, arguments: Any) -> None:
+        if event not in ("open", "cpython.run_file") or not isinstance(arguments[0], (str, os.PathLike)):
+            return
+        path = os.fsdecode(arguments[0])
+        if path in self._seen:
+            return
+        with contextlib.suppress(OSError, ValueError):
+            source = util.source_from_cache(path) if path.endswith(".pyc") else path
+            if os.path.basename(source) in self._changed_names:
+                self._seen.add(path)
+                with open(self._log, "ab") as file:
+                    file.write(os.fsencode(os.path.realpath(source)) + b"\n")
