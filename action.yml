@@ -8,7 +8,7 @@ inputs:
   mode:
     description: >-
       `auto` runs the tests, comments, and refreshes the goldens on the label's event. `run` only runs, `report` only
-      reports on `results`, and `refresh` commits the candidates in `results`.
+      reports on `results`, `refresh` commits the candidates in `results`, and `soak` soaks the tests.
     default: auto
   config:
     description: The configuration file.
@@ -20,7 +20,7 @@ inputs:
   shard:
     description: Run one part of the selection, such as 2/4.
   args:
-    description: Any other arguments of `ci-determinism run`.
+    description: Any other arguments of `ci-determinism run`, or of `ci-determinism soak`.
   out:
     description: The output folder.
     default: ci-determinism-out

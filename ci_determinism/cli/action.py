@@ -5,11 +5,12 @@ import os
 import posixpath
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ci_determinism.cli import action_inputs as inputs
-from ci_determinism.cli import common, run
+from ci_determinism.cli import common, run, soak
 from ci_determinism.config import load
 from ci_determinism.flows import check, legs, output, publish, refresh, review
 from ci_determinism.flows.legs import Legs
@@ -21,7 +22,7 @@ from ci_determinism.model.result import Refresh, Result
 from ci_determinism.report import annotations, charts, markdown, wording
 from ci_determinism.report.console import Printer
 
-_MODES = ("auto", "run", "report", "refresh")
+_MODES = ("auto", "run", "report", "refresh", "soak")
 _CHART_BYTES = 100_000
 
 
@@ -41,11 +42,16 @@ def _annotate(level: str, title: str, message: str) -> None:
     Printer().command(annotations.command(level, title, message))
 
 
+def _run(options: dict[str, Any]) -> Result:
+    plan = run.make_plan(*(options[name] for name in ("tests", "tags", "config", "shard", "no_explain", "base")))
+    return common.run_plan(plan, options["out"], options["as_json"])
+
+
 class _Step:
     def __init__(self, downloads: Path) -> None:
         self._downloads = downloads
         self._mode = inputs.choice("mode", _MODES)
-        self._comments = inputs.flag("comment") and self._mode != "run"
+        self._comments = inputs.flag("comment") and self._mode not in ("run", "soak")
         self._measures = inputs.flag("measure")
         self._config = posixpath.normpath(inputs.text("config") or load.DEFAULT_PATH)
         self._event = event = events.read(os.environ)
@@ -120,12 +126,9 @@ class _Step:
     def _measure(self) -> Legs:
         self._measured_here, out = True, inputs.out()
         try:
-            options = inputs.run_options()
+            options = inputs.options_of(soak.command if self._mode == "soak" else run.command)
             out = options["out"]
-            plan = run.make_plan(
-                *(options[name] for name in ("tests", "tags", "config", "shard", "no_explain", "base"))
-            )
-            result = common.run_plan(plan, out, options["as_json"])
+            result = soak.perform(**options) if self._mode == "soak" else _run(options)
             self._config = result.origin.config or self._config
         except InputError as error:
             result, self._bad_input = check.record_problem(str(error), out), True

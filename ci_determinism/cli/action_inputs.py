@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 
-from ci_determinism.cli import run
 from ci_determinism.flows import output
 from ci_determinism.model.errors import InputError
 
@@ -37,19 +36,19 @@ def out() -> Path:
     return Path(text("out") or output.DEFAULT)
 
 
-def run_options() -> dict[str, Any]:
-    """As `ci-determinism run` would parse them."""
+def options_of(command: click.Command) -> dict[str, Any]:
+    """As that verb would parse them."""
     named = [f"--{name}={text(name)}" for name in ("config", "shard") if text(name)]
     tags = [f"--tag={tag}" for tag in words("tags")]
     try:
         arguments = [f"--out={out()}", *named, *tags, *shlex.split(text("args")), "--", *words("tests")]
-        options = run.command.make_context("run", arguments).params
+        options = command.make_context(command.name, arguments).params
     except ValueError as error:
         raise InputError(f"`args`: {error}.") from error
     except click.UsageError as error:
         raise InputError(f"`args`: {error.format_message()}") from error
     except click.exceptions.Exit as error:
         raise InputError("--help compares nothing, so it cannot stand for a check.") from error
-    if options["dry_run"]:
+    if options.get("dry_run"):
         raise InputError("--dry-run compares nothing, so it cannot stand for a check.")
     return options

@@ -33,16 +33,5 @@ def command(words: tuple[str, ...], out: Path, as_json: bool, **options: Any) ->
     Example: ci-determinism check --stop-after 20 -- python train.py --output-dir {out}
     """
     settings = load.from_options(TestSettings, {**options, "run": given_command.runnable(words), "golden": "none"})
-    reproduce = shlex.join(["ci-determinism", "check", *_flags(options), "--", *words])
+    reproduce = shlex.join(["ci-determinism", "check", *common.flags(options), "--", *words])
     return common.run_plan(Plan((Test("check", settings, Path.cwd(), Path.cwd(), reproduce),)), out, as_json).exit_code
-
-
-def _flags(options: dict[str, Any]) -> list[str]:
-    flags = []
-    for name, value in options.items():
-        flag = name.replace("_", "-")
-        if isinstance(value, bool):
-            flags.append(f"--{flag}" if value else f"--no-{flag}")
-        elif value is not None:
-            flags += [f"--{flag}", str(value)]
-    return flags

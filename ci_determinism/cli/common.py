@@ -1,6 +1,7 @@
 """What several verbs share."""
 
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -34,9 +35,13 @@ outputs_argument = click.argument("folders", nargs=-1, type=PATH, metavar="OUT..
 
 
 def run_plan(plan: Plan, out: Path, as_json: bool) -> Result:
+    return perform(lambda progress: check.run(plan, out, progress), out, as_json)
+
+
+def perform(flow: Callable[[Reporter], Result], out: Path, as_json: bool) -> Result:
     printer = Printer(stderr=as_json)
     accept_options = "" if out == output.DEFAULT else f" --from {shlex.quote(str(out))}"
-    result = check.run(plan, out, Reporter(printer, accept_options))
+    result = flow(Reporter(printer, accept_options))
     terminal.show_summary(printer, result, files.shown(out))
     if as_json:
         click.echo(result.model_dump_json())
@@ -48,6 +53,18 @@ def plan_of_one(test: str, config: Path | None, overrides: dict[str, Any] | None
     if len(plan.tests) > 1:
         raise InputError(f"{test!r} names {len(plan.tests)} tests, and this command takes one.")
     return plan
+
+
+def flags(options: dict[str, Any]) -> list[str]:
+    """Options as they would be typed again."""
+    words = []
+    for name, value in options.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        elif value is not None:
+            words += [f"--{flag}", str(value)]
+    return words
 
 
 def read_outputs(folders: tuple[Path, ...]) -> list[output.Finished]:

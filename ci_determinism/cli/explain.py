@@ -21,6 +21,6 @@ def command(test: str, runs: str, time: str, config: Path | None, out: Path, as_
     The golden is not consulted.
     """
     budget = load.from_options(Budget, {"runs": runs, "time": time})
-    keys = {"explain": budget, "runs": 4, "repeat": "always", "golden": "none", "same_as": None}
+    keys = {"explain": budget, "runs": 4, "repeat": "always", "golden": "none", "same_as": None, "noise": None}
     plan = select.plan(load.load(config or load.DEFAULT_PATH, keys), [test], ())
     return common.run_plan(plan, out, as_json).exit_code

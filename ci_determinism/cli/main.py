@@ -17,7 +17,7 @@ from ci_determinism import __version__
 from ci_determinism.model.errors import EXIT_BUG, EXIT_INTERRUPTED, EXIT_NOT_JUDGED, UserError
 
 _VERBS = (
-    *("check", "init", "run", "explain", "bisect", "accept", "goldens", "report", "comment", "refresh"),
+    *("check", "init", "run", "explain", "soak", "bisect", "accept", "goldens", "report", "comment", "refresh"),
     *("inspect", "compare", "import", "schema", "demo", "action"),
 )
 

@@ -69,6 +69,8 @@ def _weaker_keys(old: TestSettings, new: TestSettings) -> Iterator[str]:
         "turns off the golden": old.golden != "none" and new.golden not in (old.golden, "stored"),
         "lets a stale golden pass": old.stale_golden == "fail" != new.stale_golden,
         "changes `same_as`": old.same_as not in (None, new.same_as),
+        "turns on `noise`": new.noise and not old.noise,
+        "lowers `noise.alpha`": old.noise and new.noise and new.noise.alpha < old.noise.alpha,
         "varies less": not set(old.vary) <= set(new.vary),
         "turns off the probe": old.probe and not new.probe,
         "compares fewer runs": new.runs < old.runs or new.repeats_on_mismatch_only > old.repeats_on_mismatch_only,

@@ -98,7 +98,8 @@ def _add_short_forms(definitions: dict[str, _Schema]) -> None:
     _also(test, "signals", {"type": "string", "pattern": f"^ *({signal})( *, *({signal}))* *$"})
     variation = "|".join(get_args(Variation))
     _also(test, "vary", {"type": "string", "pattern": f"^ *({variation})( *, *({variation}))* *$"})
-    _also(test, "explain", {"enum": [*_ON, *_OFF, 1, 0]})
+    for key in ("explain", "noise"):
+        _also(test, key, {"enum": [*_ON, *_OFF, 1, 0]})
     _also(definitions["Budget"]["properties"], "time", {"type": "string", "pattern": _DURATION})
     _also(test, "metrics", {"enum": metrics["properties"]["from"]["enum"]})
     _also(test, "tolerance", {"const": "exact"})

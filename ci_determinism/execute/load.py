@@ -3,8 +3,10 @@
 import os
 import subprocess
 import sys
+from typing import Any
 
 from ci_determinism.execute import host
+from ci_determinism.execute.processes import Descendants
 
 _MOST_PROCESSES = 64
 # Bursts and pauses take the processor from training at changing moments. It ends with its parent, whatever ends that.
@@ -18,10 +20,9 @@ while os.getppid() == int(sys.argv[1]):
 """
 
 
-def start() -> list["subprocess.Popen[bytes]"]:
-    """One process for each core. They must be started inside a block of Descendants, which ends them."""
+def start(descendants: Descendants) -> None:
+    """One process for each core, until the block ends."""
     command = [sys.executable, "-I", "-S", "-c", _BURN, str(os.getpid())]
-    return [
-        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        for _ in range(min(host.describe().cores, _MOST_PROCESSES))
-    ]
+    silent: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    for _ in range(min(host.describe().cores, _MOST_PROCESSES)):
+        descendants.add(subprocess.Popen(command, start_new_session=True, **silent))

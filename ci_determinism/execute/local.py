@@ -1,7 +1,6 @@
 """Runs a test's commands on this machine."""
 
 import contextlib
-import functools
 import os
 import shutil
 import subprocess
@@ -12,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ci_determinism.execute import command, environment, gpus, load
+from ci_determinism.execute import command, environment, gpus, load, processes
 from ci_determinism.execute.injection import Injection
 from ci_determinism.execute.processes import Descendants
 from ci_determinism.model.conditions import Conditions
@@ -58,9 +57,15 @@ class Executor:
         self._job = environment.inherited(os.environ)
         self._gpu_variables = gpus.limit_to(settings.gpus, self._job | settings.env)
 
-    @functools.cached_property
+        self._lock = threading.Lock()
+        self._injected: Injection | None = None
+
+    @property
     def _injection(self) -> Injection:
-        return Injection(self._scratch, (self._job | self._settings.env).get("PATH", os.defpath), self._test.redirect)
+        with self._lock:
+            search_path = (self._job | self._settings.env).get("PATH", os.defpath)
+            self._injected = self._injected or Injection(self._scratch, search_path, self._test.redirect)
+            return self._injected
 
     @property
     def uses_caches(self) -> bool:
@@ -68,8 +73,8 @@ class Executor:
         caches = [self._scratch / "cache", *self._scratch.glob("*/cache")]
         return any(path.is_file() for cache in caches for path in cache.rglob("*"))
 
-    def prepare(self, name: str, log: Path) -> RunFiles:
-        files = RunFiles(self._scratch / name, log)
+    def prepare(self, name: str, log: Path | None = None) -> RunFiles:
+        files = RunFiles(self._scratch / name, log or self._scratch / name / "log")
         files.out.mkdir(parents=True)
         files.records.mkdir()
         return files
@@ -80,7 +85,7 @@ class Executor:
         if self._test.redirect:
             idle = self._settings.model_copy(update={"probe": False, "seed": None, "deterministic": False})
             variables |= self._injection.variables(files.records, idle, Conditions(), variables)
-        process = self._start(command.arguments(setup, values), variables, files.log)
+        process = self._start(command.arguments(setup, values), variables, files.log, self._descendants)
         outcome = self._follow(process, variables, self._settings.timeout, self._descendants, lambda: None)
         return FinishedRun(files, outcome.ending, outcome.status, outcome.seconds, {}, (), ())
 
@@ -98,8 +103,8 @@ class Executor:
             run = self._injection.keep_on_path(run)
         with Descendants() as descendants:
             if conditions.load:
-                load.start()
-            process = self._start(command.arguments(run, values), variables, files.log)
+                load.start(descendants)
+            process = self._start(command.arguments(run, values), variables, files.log, descendants)
             outcome = self._follow(process, variables, settings.timeout, descendants, watch)
         by_probe = sorted(path.name for path in files.records.glob(contract.APPLIED_PREFIX + "*"))
         applied = (
@@ -146,8 +151,7 @@ class Executor:
         ending: Ending | None = None
         stopping = False
         while ending is None:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(_POLL_SECONDS)
+            processes.wait(process, _POLL_SECONDS)
             if (patience := watch()) is not None and not stopping:
                 stopping, deadline = True, time.monotonic() + patience
             if len(used) < len(visible):
@@ -161,14 +165,16 @@ class Executor:
         in_use = tuple(gpu for gpu in visible if gpu.uuid in used)
         return _Outcome(ending, process.returncode, time.monotonic() - started, in_use)
 
-    def _start(self, arguments: list[str], variables: dict[str, str], log: Path) -> "subprocess.Popen[bytes]":
+    def _start(
+        self, arguments: list[str], variables: dict[str, str], log: Path, descendants: Descendants
+    ) -> "subprocess.Popen[bytes]":
         # The log goes straight to its file: no pipe to fill up, and nothing for us to hold.
         with log.open("wb") as output:
             try:
-                return subprocess.Popen(
+                process = subprocess.Popen(
                     arguments,
                     cwd=self._test.folder,
-                    env=variables,
+                    env=variables | descendants.mark,
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=subprocess.STDOUT,
@@ -178,3 +184,5 @@ class Executor:
                 raise CannotJudge(f"The program `{arguments[0]}` was not found.") from error
             except OSError as error:
                 raise CannotJudge(f"The program `{arguments[0]}` could not be started: {error.strerror}.") from error
+        descendants.add(process)
+        return process

@@ -2,9 +2,15 @@
 
 import contextlib
 import ctypes
+import functools
 import os
+import secrets
+import select
+import subprocess
 import sys
+import threading
 import time
+from collections.abc import Iterator
 from types import TracebackType
 
 import psutil
@@ -13,6 +19,23 @@ import psutil
 _GRACE_SECONDS = 2.5
 _KILL_SECONDS = 1.5
 _PR_SET_CHILD_SUBREAPER = 36
+_MARK = "CI_DETERMINISM_RUN"
+
+_in_lanes = threading.Event()
+
+
+@contextlib.contextmanager
+def side_by_side() -> Iterator[None]:
+    """While threads start commands at once, a block ends only what is surely its own. This one ends the rest."""
+    if _in_lanes.is_set():
+        yield
+        return
+    with Descendants():
+        _in_lanes.set()
+        try:
+            yield
+        finally:
+            _in_lanes.clear()
 
 
 class Descendants:
@@ -22,37 +45,88 @@ class Descendants:
     """
 
     def __enter__(self) -> "Descendants":
-        if sys.platform == "linux":
-            # Orphans become our children instead of init's, so they stay in the tree.
-            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        self._earlier = set(psutil.Process().children(recursive=True))
+        _adopt_orphans()
+        self._shares_children = _in_lanes.is_set()
+        self._earlier = set() if self._shares_children else set(_children(recursive=True))
         self._seen: set[psutil.Process] = set()
+        self._sessions: set[int] = set()
+        # For a command's environment, by which its orphans are recognised.
+        self.mark = {_MARK: secrets.token_hex(8)}
         return self
 
+    def add(self, process: "subprocess.Popen[bytes]") -> None:
+        """One that leads a session of its own."""
+        self._sessions.add(process.pid)
+
     def alive(self) -> list[psutil.Process]:
-        for child in set(psutil.Process().children()) - self._earlier:
+        for child in self._own_children():
             with contextlib.suppress(psutil.Error):
                 self._seen.update([child], child.children(recursive=True))
         self._seen = set(filter(_running, self._seen))
         return list(self._seen)
 
+    def _own_children(self) -> list[psutil.Process]:
+        children = (child for child in _children() if child not in self._earlier)
+        return [child for child in children if not self._shares_children or self._is_marked(child)]
+
+    def _is_marked(self, child: psutil.Process) -> bool:
+        try:
+            known = child in self._seen or os.getsid(child.pid) in self._sessions
+            return known or child.environ().get(_MARK) == self.mark[_MARK]
+        except (OSError, psutil.Error):
+            return False
+
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        for process in self.alive():
+        survivors = self.alive()
+        for process in survivors:
             with contextlib.suppress(psutil.Error):
                 process.terminate()
         deadline = time.monotonic() + _GRACE_SECONDS
-        while self._seen and self.alive() and time.monotonic() < deadline:
+        while survivors and (survivors := self.alive()) and time.monotonic() < deadline:
             time.sleep(0.02)
         # Listed anew each time, because a process may fork between the listing and the signal.
-        while (survivors := self.alive()) and time.monotonic() < deadline + _KILL_SECONDS:
+        while survivors and (survivors := self.alive()) and time.monotonic() < deadline + _KILL_SECONDS:
             for process in survivors:
                 with contextlib.suppress(psutil.Error):
                     process.kill()
             time.sleep(0.02)
         # Only now: reaping earlier could take the command's exit status from whoever waits for it.
-        for child in set(psutil.Process().children()) - self._earlier:
+        for child in self._own_children():
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(child.pid, os.WNOHANG)
+
+
+def wait(process: "subprocess.Popen[bytes]", seconds: float) -> None:
+    """Returns the moment that it ends, where Popen.wait would oversleep by up to 50 ms."""
+    try:
+        descriptor = os.pidfd_open(process.pid)
+    except (AttributeError, OSError):  # not Linux, or an old one
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(seconds)
+        return
+    try:
+        poll = select.poll()
+        poll.register(descriptor, select.POLLIN)
+        poll.poll(seconds * 1000)
+        process.poll()
+    finally:
+        os.close(descriptor)
+
+
+@functools.cache
+def _adopt_orphans() -> None:
+    """Orphans become our children instead of init's, so they stay in the tree."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _children(recursive: bool = False) -> list[psutil.Process]:
+    if sys.platform == "linux":
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:
+            return []  # without reading all of /proc
+    return psutil.Process().children(recursive=recursive)
 
 
 def _running(process: psutil.Process) -> bool:

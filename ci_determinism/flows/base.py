@@ -1,14 +1,16 @@
 """The base commit: whose drift it is, and the reference for `golden: base`."""
 
 import contextlib
+import dataclasses
 import threading
 
-from ci_determinism.flows import other_commit
+from ci_determinism.flows import noisy, other_commit
 from ci_determinism.flows.job import Job
 from ci_determinism.flows.other_commit import LacksTest, OtherCommit
 from ci_determinism.flows.twins import Twins
-from ci_determinism.judge import blame, verdict
+from ci_determinism.judge import blame, reference_runs, verdict
 from ci_determinism.judge.verdict import Judgement
+from ci_determinism.model import phrases
 from ci_determinism.model.errors import CannotJudge
 from ci_determinism.model.result import BaseRun, Blame
 from ci_determinism.model.settings import Test
@@ -52,7 +54,9 @@ class Base:
         known = BaseRun(commit=base.commit, environment_edits=base.environment_edits[:20])
         try:
             with base.twins(base.test(test.name)) as twins:
-                return _blame(base, twins, test, platform, golden, drift), known
+                return (_blame_in_noise if test.settings.noise else _blame)(
+                    base, twins, test, platform, golden, drift
+                ), known
         except CannotJudge as error:
             return "unknown", known.model_copy(update={"reason": str(error)})
 
@@ -66,11 +70,18 @@ class Base:
             return Judgement("inconclusive", f"There is nothing to compare with: the base {error}"), known
         try:
             with base.twins(theirs) as twins:
-                twins.add()
-                judgement = blame.against_base(runs.traces, twins.traces[0], test.settings, known)
-                if judgement.verdict == "drift":
-                    _check_repeat(twins, test)
+                if noise := test.settings.noise:
+                    reference = reference_runs.merged(twins.fill(noise.reference_runs))
+                    judgement = noisy.against(reference, runs.traces, noise, "base")
+                    if judgement.verdict == "pass" and known.environment_edits:
+                        edits = phrases.listed_as_code(known.environment_edits)
+                        blind = f"{judgement.message} But the base ran with this change's {edits} too."
+                        judgement = dataclasses.replace(judgement, verdict="inconclusive", message=blind)
                 else:
+                    judgement = blame.against_base(runs.traces, twins.fill(1)[0], test.settings, known)
+                    if judgement.verdict == "drift":
+                        _check_repeat(twins, test)
+                if judgement.verdict != "drift":
                     base.check_isolation(twins)
         except CannotJudge as error:
             raise CannotJudge(f"The base, `{base.commit[:7]}`, gave nothing to compare with. {error}") from error
@@ -95,6 +106,27 @@ def _blame(base: OtherCommit, twins: Twins, test: Test, platform: str, golden: T
         return blame.of_equal_base(drift.environment, base.environment_edits)
     _check_repeat(twins, test)
     return "both"
+
+
+def _blame_in_noise(
+    base: OtherCommit, twins: Twins, test: Test, platform: str, golden: Trace, drift: Judgement
+) -> Blame:
+    """The base's runs face the same test twice: against the golden, and against this change's reference runs."""
+    noise, now = test.settings.noise, drift.candidate
+    assert noise is not None and now is not None
+    runs, own_golden = twins.fill(test.settings.runs), base.golden(test.name, platform)
+    if twins.platform != platform:
+        raise CannotJudge(f"The base trained on {twins.platform}, which is another platform.")
+    goldens = [golden, own_golden] if own_golden and own_golden.reference_runs > 1 else [golden]
+    missed = all(noisy.against(each, runs, noise).verdict == "drift" for each in goldens)
+    if noisy.against(now, runs, noise).verdict == "drift":
+        return "both" if missed else "change"
+    base.check_isolation(twins)
+    if not missed:
+        raise CannotJudge(
+            "Its runs can be told neither from the golden's nor from this change's. The drift may be chance."
+        )
+    return blame.of_equal_base(drift.environment, base.environment_edits)
 
 
 def _check_repeat(twins: Twins, test: Test) -> None:

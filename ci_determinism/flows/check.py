@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ci_determinism.execute import checkout, interruption
@@ -13,7 +13,7 @@ from ci_determinism.flows.job import Job
 from ci_determinism.github import events
 from ci_determinism.model.result import Origin, Result, TestResult
 from ci_determinism.model.run import Progress
-from ci_determinism.model.settings import Plan
+from ci_determinism.model.settings import Plan, Test
 
 
 @contextlib.contextmanager
@@ -22,9 +22,23 @@ def job(plan: Plan, out: Path, progress: Progress) -> Iterator[Job]:
         yield Job(plan, *_origin(plan), writer, progress, interrupted)
 
 
+# Takes a test, and a function that saves its result so far.
+Judge = Callable[[Test, Callable[[TestResult], object]], TestResult]
+
+
 def run(plan: Plan, out: Path, progress: Progress) -> Result:
-    with job(plan, out, progress) as shared, contextlib.ExitStack() as stack:
+    def judge_in(shared: Job, stack: contextlib.ExitStack) -> Judge:
         base = Base(shared, stack)
+        return lambda test, save: trial.result(test, shared, base, save)
+
+    return each_test(plan, out, progress, judge_in)
+
+
+def each_test(
+    plan: Plan, out: Path, progress: Progress, judge_in: Callable[[Job, contextlib.ExitStack], Judge]
+) -> Result:
+    with job(plan, out, progress) as shared, contextlib.ExitStack() as stack:
+        judge = judge_in(shared, stack)
         tests = {test.name: trial.unjudged(test, "error", "The job ended before this test did.") for test in plan.tests}
 
         def save(*judged: TestResult, interrupted: bool = False) -> Result:
@@ -40,7 +54,7 @@ def run(plan: Plan, out: Path, progress: Progress) -> Result:
                 if shared.interrupted.is_set():
                     break
                 progress.test_started(test.name)
-                tests[test.name] = trial.result(test, shared, base, save)
+                tests[test.name] = judge(test, save)
                 progress.test_finished(tests[test.name])
         finally:
             result = save(interrupted=shared.interrupted.is_set())

@@ -112,8 +112,11 @@ class OtherCommit:
         return str(error).replace(f"{self.worktree.folder}/", "")
 
     def check_isolation(self, twins: Twins) -> None:
+        self.check_reads(twins.runner.checkout_reads)
+
+    def check_reads(self, reads: set[Path] | None) -> None:
         """Runs that used any of the change's files say nothing about this commit."""
-        worktree, reads = self.worktree, twins.runner.checkout_reads
+        worktree = self.worktree
         if reads is None:
             if python := [name for name in worktree.changed if name.endswith(".py")]:
                 raise CannotJudge(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ci_determinism.execute import local
-from ci_determinism.flows import partner
+from ci_determinism.flows import noisy, partner
 from ci_determinism.flows.base import Base
 from ci_determinism.flows.explaining.lab import Lab
 from ci_determinism.flows.explaining.search import Search
@@ -78,9 +78,14 @@ class _Trial:
         platform = twins.add()
         golden, damage = self._load_golden(platform)
         self._golden = golden
-        if not (settings.repeats_on_mismatch_only and verdict.settled_by_one_run(twins.traces[0], golden, settings)):
-            twins.fill(max(settings.runs, 2))
-        judgement = verdict.judge(twins.traces, golden, platform, settings)
+        if settings.noise:
+            judgement = noisy.judge(twins, golden, settings, settings.noise)
+        else:
+            if not (
+                settings.repeats_on_mismatch_only and verdict.settled_by_one_run(twins.traces[0], golden, settings)
+            ):
+                twins.fill(max(settings.runs, 2))
+            judgement = verdict.judge(twins.traces, golden, platform, settings)
         if damage and judgement.verdict == "no-golden":
             replacement = None if isinstance(damage, NewerFormat) else judgement.candidate
             judgement = dataclasses.replace(judgement, verdict="error", message=str(damage), candidate=replacement)
@@ -93,7 +98,8 @@ class _Trial:
         return dataclasses.replace(
             own,
             verdict=found.verdict,
-            message=found.message if drifts else f"{own.message} {found.message}",
+            message=found.message if drifts else f"{own.message} {found.message}".strip(),
+            noise=found.noise,
             golden=found.golden,
             lead=found.lead,
             blame="change" if drifts else None,

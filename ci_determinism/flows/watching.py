@@ -15,14 +15,15 @@ _CATCH_UP_SECONDS = 0.5
 
 
 class Watcher:
-    def __init__(self, settings: TestSettings, progress: Progress) -> None:
+    def __init__(self, settings: TestSettings, progress: Progress | None = None) -> None:
         self._settings = settings
         self._progress = progress
         self.log_tail = ""
 
     def watch(self, live: LiveCount) -> float | None:
         steps, stop_after = live.update(), self._settings.stop_after
-        self._progress.run_advanced(steps)
+        if self._progress:
+            self._progress.run_advanced(steps)
         if stop_after is None:
             return None
         if live.probed:
@@ -32,5 +33,6 @@ class Watcher:
     def finish(self, log: Path, summary: str) -> str:
         """Returns the end of the log."""
         self.log_tail = logs.tail(log, os.environ | self._settings.env) if log.exists() else ""
-        self._progress.run_finished(summary, self.log_tail)
+        if self._progress:
+            self._progress.run_finished(summary, self.log_tail)
         return self.log_tail

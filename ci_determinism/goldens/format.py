@@ -35,6 +35,7 @@ class _File(Frozen):
     fingerprints: str | None
     provenance: Provenance
     imported: Foreign | None = None
+    reference_runs: int = Field(1, ge=1)
     series: dict[str, _Column]
     # Checked below, while the arrays are filled: a validated copy of every row would double the memory.
     steps: list[Any]
@@ -50,6 +51,8 @@ def dumps(golden: Golden) -> bytes:
         "fingerprints": trace.algorithm,
         "provenance": {part: dict(sorted(items.items())) for part, items in trace.provenance.model_dump().items()},
     }
+    if trace.reference_runs > 1:
+        head["reference_runs"] = trace.reference_runs
     if trace.foreign:
         head["imported"] = trace.foreign.model_dump()
     described = (
@@ -72,10 +75,12 @@ def loads(content: bytes, label: str) -> Golden:
     }
     try:
         _fill(columns, file.steps)
+        _check_runs(columns, file.reference_runs)
     except (ValueError, OverflowError) as error:
         raise InputError(f"{label} is damaged: {error}.") from error
     series = {column.key: column for column in columns.values()}
-    return Golden(file.test, file.platform, Trace(series, file.fingerprints, file.provenance, foreign=file.imported))
+    trace = Trace(series, file.fingerprints, file.provenance, foreign=file.imported, reference_runs=file.reference_runs)
+    return Golden(file.test, file.platform, trace)
 
 
 def _columns(trace: Trace) -> dict[str, Series]:
@@ -126,6 +131,12 @@ def _fill(columns: dict[str, Series], rows: list[Any]) -> None:
         raise ValueError(f"the series {empty[0]!r} has no values")
     if len({series.key for series in columns.values()}) < len(columns):
         raise ValueError("it describes one series twice")
+
+
+def _check_runs(columns: dict[str, Series], runs: int) -> None:
+    for name, series in columns.items() if runs > 1 else ():
+        if odd := [step for step, values in series.by_step() if len(values) != runs or not series.key.is_number]:
+            raise ValueError(f"{name} at step {odd[0]} does not hold one number for each of {runs} reference runs")
 
 
 def _value(key: Key, value: Any, step: int) -> Value:

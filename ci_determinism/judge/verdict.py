@@ -8,6 +8,7 @@ from ci_determinism.judge import leads, pairing, provenance
 from ci_determinism.judge.compare import compare
 from ci_determinism.model import phrases, precision
 from ci_determinism.model.explanation import Explanation
+from ci_determinism.model.noise import NoiseTest
 from ci_determinism.model.result import BaseRun, Blame, Comparison, EnvironmentChange, Verdict
 from ci_determinism.model.settings import TestSettings
 from ci_determinism.model.trace import Key, Series, Trace
@@ -25,6 +26,7 @@ class Judgement:
     notes: tuple[str, ...] = ()
     same_as: Comparison | None = None
     explanation: Explanation | None = None
+    noise: NoiseTest | None = None
     blame: Blame | None = None
     base: BaseRun | None = None
 
@@ -37,8 +39,8 @@ def judge(runs: Sequence[Trace], golden: Trace | None, platform: str, settings: 
     notes = _informing(repeat, "between the runs") if repeat else ()
     if settings.golden != "stored":
         return Judgement("pass", agreement.strip(), repeat, notes=notes)
-    if golden is None:
-        message = f"{agreement}There is no golden for {platform}."
+    if golden is None or golden.reference_runs > 1:
+        message = f"{agreement}There is {'only a golden for `noise`' if golden else 'no golden'} for {platform}."
         return Judgement("no-golden", message, repeat, candidate=_candidate(runs), notes=notes)
     comparison = against(golden, runs, settings)
     environment = () if golden.foreign else provenance.changes(golden.provenance, runs[0].provenance)
@@ -64,7 +66,7 @@ def judge(runs: Sequence[Trace], golden: Trace | None, platform: str, settings: 
 
 def settled_by_one_run(run: Trace, golden: Trace | None, settings: TestSettings) -> bool:
     """Whether a run equals its golden so fully that `repeat: on-mismatch` needs no second one."""
-    if golden is None:
+    if golden is None or golden.reference_runs > 1:
         return False
     comparison = _against_golden(golden, run, settings)
     watched = {key for key in run.series if key.kind == "fingerprint" and key.name in settings.gating_signals}
@@ -73,13 +75,15 @@ def settled_by_one_run(run: Trace, golden: Trace | None, settings: TestSettings)
     return comparison.equal and all(golden.series[key].identical(run.series[key]) for key in watched)
 
 
+def repeating(run: Trace, settings: TestSettings) -> list[Key]:
+    """The series that gate the repeat."""
+    signals = settings.gating_signals
+    return [key for key in run.series if key.kind == "metric" or (key.kind != "evidence" and key.name in signals)]
+
+
 def against_each_other(runs: Sequence[Trace], settings: TestSettings) -> Comparison:
     first = runs[0]
-    gating = [
-        key
-        for key in first.series
-        if key.kind == "metric" or (key.kind != "evidence" and key.name in settings.gating_signals)
-    ]
+    gating = {key for run in runs for key in repeating(run, settings)}
     return _worst(
         compare(*_as_written(first, run), gating, settings.tolerance.repeat, ("run 1", f"run {number}"))
         for number, run in enumerate(runs[1:], start=2)
@@ -94,7 +98,9 @@ def _as_written(first: Trace, twin: Trace) -> tuple[Trace, Trace]:
         for side, trace in zip(sides, (first, twin), strict=True):
             side[key] = trace.series[key].renamed(key)
             side[key].precision = shared
-    return dataclasses.replace(first, series=sides[0]), dataclasses.replace(twin, series=sides[1])
+    return dataclasses.replace(first, series=first.series | sides[0]), dataclasses.replace(
+        twin, series=twin.series | sides[1]
+    )
 
 
 def against(reference: Trace, runs: Sequence[Trace], settings: TestSettings, side: str = "golden") -> Comparison:

@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterable
 from typing import Annotated, Literal, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field, FiniteFloat, field_validator
 
 from ci_determinism.model.base import FORMAT, Frozen
 from ci_determinism.model.errors import EXIT_DIFFERENT, EXIT_INTERRUPTED, EXIT_NOT_JUDGED
 from ci_determinism.model.explanation import Explanation
 from ci_determinism.model.names import Name
+from ci_determinism.model.noise import NoiseTest
+from ci_determinism.model.soak import Soak
 
 # In order of precedence for the overall verdict.
 Verdict = Literal["nondeterministic", "drift", "error", "no-golden", "inconclusive", "pass", "skipped"]
@@ -49,6 +51,10 @@ class Curve(Frozen):
     reference: tuple[float | None, ...]
     other: tuple[float | None, ...]
     relative: tuple[float, ...]
+    # With `noise`, the sides are means. These are the range of the reference runs, and each new run.
+    low: tuple[FiniteFloat, ...] = ()
+    high: tuple[FiniteFloat, ...] = ()
+    runs: tuple[tuple[FiniteFloat, ...], ...] = ()
 
     # A result may come from anywhere, and a value that cannot be drawn must not cost the report.
     @field_validator("reference", "other")
@@ -144,7 +150,8 @@ class TestResult(Frozen):
     blame: Blame | None = None
     base: BaseRun | None = None
     explanation: Explanation | None = None
-    soak: None = None
+    soak: Soak | None = None
+    noise: NoiseTest | None = None
     keeps_golden: bool = False
     candidate: Candidate | None = None
     lead: str | None = None

@@ -1,6 +1,7 @@
 """A test's settings. The configuration hands every scalar over as text, and the types here decide what it means."""
 
 import functools
+import itertools
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from ci_determinism.model.base import Strict
 from ci_determinism.model.metrics import Metrics
 from ci_determinism.model.names import Name
+from ci_determinism.model.noise import DEFAULT_RUNS, smallest_p
 
 Signal = Literal["loss", "gradients", "parameters"]
 SIGNALS: tuple[Signal, ...] = get_args(Signal)
@@ -100,7 +102,15 @@ class Budget(Strict):
     )
 
 
-def _budget(value: Any) -> Any:
+class Noise(Strict):
+    reference_runs: Annotated[int, Field(ge=2, le=1000)] = Field(default=10, description="The runs in the golden.")
+    alpha: Annotated[float, Field(ge=1e-4, le=0.5)] = Field(default=0.01, description="The rate of false alarms.")
+    detect: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = Field(
+        default=None, description="A relative shift, such as 0.02. Runs that could miss it are inconclusive."
+    )
+
+
+def _defaults_when_on(value: Any) -> Any:
     is_on = value is True or (isinstance(value, str) and value.lower() in (*_YES, "1"))
     return {} if is_on else None if value in (False, "0") else _off_is_unset(value)
 
@@ -129,7 +139,7 @@ class Options(Strict):
     gpus: Annotated[int, Field(ge=0)] | None = Field(
         default=None, description="Show the test exactly this many GPUs. 0 hides them all."
     )
-    runs: _Count = Field(default=2, description="How many runs to compare.")
+    runs: _Count = Field(default=2, description="How many runs to compare. With noise, 3 by default.")
     repeat: Literal["always", "on-mismatch"] = Field(
         default="always", description="on-mismatch runs again only when the first run misses its golden."
     )
@@ -161,7 +171,10 @@ class Options(Strict):
     vary: Annotated[tuple[Variation, ...], BeforeValidator(_as_list)] = Field(
         default=(), description="What run 2 changes on purpose."
     )
-    explain: Annotated[Budget | None, BeforeValidator(_budget)] = Field(
+    noise: Annotated[Noise | None, BeforeValidator(_defaults_when_on)] = Field(
+        default=None, description="Judge by statistics against reference runs, for training that cannot repeat."
+    )
+    explain: Annotated[Budget | None, BeforeValidator(_defaults_when_on)] = Field(
         default_factory=Budget, description="Explain a failed repeat with extra runs: on, off, or their budget."
     )
     experiments: str | None = Field(
@@ -181,6 +194,34 @@ class TestSettings(Options):
     def gating_signals(self) -> tuple[Signal, ...]:
         signals = self.signals or SIGNALS
         return signals if self.tolerance.repeat.exact else tuple(signal for signal in signals if signal == "loss")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _more_runs_for_noise(cls, keys: Any) -> Any:
+        is_noisy = isinstance(keys, dict) and _defaults_when_on(keys.get("noise")) is not None
+        return {"runs": DEFAULT_RUNS} | keys if is_noisy else keys
+
+    @model_validator(mode="after")
+    def _noise_can_be_judged(self) -> "TestSettings":
+        if self.noise is None:
+            return self
+        clashes = {
+            "`golden: none`": self.golden == "none",
+            "`repeat: on-mismatch`": self.repeat == "on-mismatch",
+            "`tolerance`": not (self.tolerance.repeat.exact and self.tolerance.golden.exact),
+            "`same_as`": self.same_as,
+            "`vary`": self.vary,
+        }
+        if clash := next((name for name, is_set in clashes.items() if is_set), None):
+            raise ValueError(f"`noise` judges new runs against reference runs, which does not go with {clash}")
+        alpha, reference = self.noise.alpha, self.noise.reference_runs
+        if (lowest := smallest_p(reference, self.runs)) > alpha:
+            needed = next(runs for runs in itertools.count(reference) if smallest_p(runs, self.runs) <= alpha)
+            raise ValueError(
+                f"{reference} reference runs against {self.runs} new can never reach alpha {alpha:g}: their smallest p "
+                f"is {lowest:.2g}. Use `reference_runs: {needed}`, or more `runs`"
+            )
+        return self
 
     @model_validator(mode="after")
     def _compares_something(self) -> "TestSettings":

@@ -129,6 +129,8 @@ class Trace:
     # Each step's largest learning rate.
     rates: Sequence[float] = ()
     resumes: tuple[Resume, ...] = ()
+    # For more than 1, each step holds one value for each run.
+    reference_runs: int = 1
 
     def until(self, last: int) -> "Trace":
         """What the probe would have recorded of a run that stopped there."""

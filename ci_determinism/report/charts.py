@@ -3,6 +3,7 @@
 import bisect
 import math
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 
 from ci_determinism.model import phrases
@@ -47,18 +48,26 @@ def _section(test: TestResult, comparison: Comparison, shared: list[Point]) -> s
     name = comparison.curve.name if comparison.curve else ""
     first, second = (escaping.markdown(side[:40]) for side in comparison.sides)
     platform = f" on {escaping.markdown(test.platform)}" if test.platform else ""
-    text = f"**{escaping.markdown(test.name)}**{platform} {wording.finding(test)}. "
+    text = f"**{escaping.markdown(test.name)}**{platform} {escaping.markdown(wording.finding(test))}. "
+    if len(band := points.band(comparison.curve)) == len(shared) and band[0].runs:
+        text += f"{escaping.code(name[:100])}: 🔵 the range of the reference runs, 🟠 the new runs."
+        sides = [
+            [each.low for each in band],
+            [each.high for each in band],
+            *zip(*(each.runs for each in band), strict=True),
+        ]
+        return f"{text}\n\n{_values_chart(name, shared, sides, [_BLUE, _BLUE, *[_ORANGE] * len(band[0].runs)])}"
     text += f"{escaping.code(name[:100])}: 🔵 {first}, 🟠 {second}; orange hides blue where they meet."
     if len(shared) < len(points.of(comparison.curve)):
         text += " Only the steps that both have are drawn."
-    text += f"\n\n{_values_chart(name, shared)}"
+    sides = [[point.reference or 0.0 for point in shared], [point.other or 0.0 for point in shared]]
+    text += f"\n\n{_values_chart(name, shared, sides, [_BLUE, _ORANGE])}"
     if any(point.relative for point in shared):
         text += _difference_chart(shared)
     return text
 
 
-def _values_chart(name: str, shared: list[Point]) -> str:
-    sides = [[point.reference or 0.0 for point in shared], [point.other or 0.0 for point in shared]]
+def _values_chart(name: str, shared: list[Point], sides: Sequence[Sequence[float]], colours: list[str]) -> str:
     # Mermaid reads no exponents, so extreme values are drawn in a unit of their own.
     exponent = Decimal(max(abs(value) for side in sides for value in side)).adjusted()
     exponent = 0 if -3 <= exponent <= 5 else exponent
@@ -68,7 +77,7 @@ def _values_chart(name: str, shared: list[Point]) -> str:
     # Mermaid has no dependable escape, so only a plain name enters a chart.
     label = name if re.fullmatch(r"[A-Za-z0-9_/.-]{1,30}", name) else "value"
     label += f" / 1e{exponent}" if exponent else ""
-    return _chart(shared, label, (low - margin, high + margin), lines, f"{_BLUE}, {_ORANGE}")
+    return _chart(shared, label, (low - margin, high + margin), lines, ", ".join(colours))
 
 
 def _difference_chart(shared: list[Point]) -> str:

@@ -5,6 +5,7 @@ Horizontal positions are percentages, so that the figure fits any width. Vertica
 
 import itertools
 import math
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -14,7 +15,7 @@ from ci_determinism.model import result
 from ci_determinism.model.result import Comparison, SignalRow, StepMap
 from ci_determinism.model.trace import MAX_STEP
 from ci_determinism.report import points
-from ci_determinism.report.points import Point
+from ci_determinism.report.points import BandPoint, Point
 
 _VALUES_HEIGHT, _DIFFERENCE_HEIGHT, _EQUAL_LANE = 170, 120, 22
 _MOST_COLUMNS, _MOST_ROWS = 200, 24
@@ -59,6 +60,7 @@ class Figure(NamedTuple):
     first: float | None
     values: Panel | None
     difference: Panel | None
+    around_mean: Panel | None
     rows: list[Row]
 
 
@@ -87,13 +89,14 @@ def of(comparison: Comparison) -> Figure | None:
     if not steps:
         return None
     axis = _Steps(min(steps), max(steps))
-    first = comparison.first
+    first, band = comparison.first, points.band(comparison.curve)
     rows = comparison.step_map.rows[:_MOST_ROWS] if comparison.step_map and columns else ()
     return Figure(
         ticks=axis.ticks(),
         first=axis.middle(first.step) if first and axis.low <= first.step <= axis.high else None,
-        values=_values(curve, axis),
-        difference=_difference(curve, axis),
+        values=_band(band, axis) if band else _values(curve, axis),
+        difference=None if band else _difference(curve, axis),
+        around_mean=_band(_centred(band), axis) if band else None,
         rows=[Row(row, _stretches(row, columns, axis)) for row in rows],
     )
 
@@ -124,7 +127,32 @@ def _values(curve: list[Point], axis: _Steps) -> Panel | None:
         "reference": [(point.step, Decimal(point.reference)) for point in curve if point.reference is not None],
         "other": [(point.step, Decimal(point.other)) for point in curve if point.other is not None],
     }
-    present = [value for side in sides.values() for _, value in side]
+    return _panel({name: [side] for name, side in sides.items()}, axis)
+
+
+def _band(band: list[BandPoint], axis: _Steps) -> Panel | None:
+    outline = [(each.step, Decimal(each.high)) for each in band] + [
+        (each.step, Decimal(each.low)) for each in band[::-1]
+    ]
+    runs = [[(each.step, Decimal(each.runs[run])) for each in band] for run in range(len(band[0].runs))]
+    return _panel({"range": [outline], "other run": runs}, axis)
+
+
+def _centred(band: list[BandPoint]) -> list[BandPoint]:
+    """Beside the fall of a loss curve its noise is often thinner than a line."""
+    middles = (each.low / 2 + each.high / 2 for each in band)
+    return [
+        BandPoint(each.step, each.low - middle, each.high - middle, tuple(_less(run, middle) for run in each.runs))
+        for each, middle in zip(band, middles, strict=True)
+    ]
+
+
+def _less(value: float, middle: float) -> float:
+    return max(-sys.float_info.max, min(value - middle, sys.float_info.max))
+
+
+def _panel(styles: dict[str, list[list[tuple[int, Decimal]]]], axis: _Steps) -> Panel | None:
+    present = [value for lines in styles.values() for line in lines for _, value in line]
     if not present:
         return None
     margin = max((max(present) - min(present)) / 20, abs(max(present)) / 10_000) or Decimal(1)
@@ -136,7 +164,10 @@ def _values(curve: list[Point], axis: _Steps) -> Panel | None:
     return Panel(
         _VALUES_HEIGHT,
         [Tick(height(mark), f"{float(mark):.6g}") for mark in _round_numbers(low, high, 6)],
-        {name: _line((axis.middle(step), height(value)) for step, value in side) for name, side in sides.items()},
+        {
+            style: "".join(_line((axis.middle(step), height(value)) for step, value in line) for line in lines)
+            for style, lines in styles.items()
+        },
     )
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ci_determinism.model import phrases
 from ci_determinism.model.explanation import Attempt, Explanation, Line
 from ci_determinism.model.result import TestResult
+from ci_determinism.report import statistics
 
 _MOST_CAUSES = 8
 _CONCLUSIONS = {"not reproduced": "Not reproduced", "unknown": "Cause unknown", "failed": "Not explained"}
@@ -21,7 +22,15 @@ class Paragraph(NamedTuple):
 
 def paragraphs(test: TestResult) -> list[Paragraph]:
     base = [Paragraph("The base", test.base.reason)] if test.base and test.base.reason else []
-    return [*(_explanation(test.explanation) if test.explanation else ()), *base]
+    figures = [
+        *(statistics.noise_lines(test.noise) if test.noise else ()),
+        *(statistics.soak_lines(test.soak) if test.soak else ()),
+    ]
+    return [
+        *(_explanation(test.explanation) if test.explanation else ()),
+        *(Paragraph(*each) for each in figures),
+        *base,
+    ]
 
 
 def as_text(paragraph: Paragraph) -> str:
@@ -40,7 +49,8 @@ def _explanation(explanation: Explanation) -> Iterator[Paragraph]:
         yield Paragraph(label, f"`{cause.id}`. {cause.evidence}", _quote(cause))
         yield Paragraph("Fix" if cause.confirmed else "Try", cause.fix)
     if explanation.conclusion:
-        yield Paragraph(_CONCLUSIONS.get(explanation.outcome, "Still open"), explanation.conclusion)
+        label = "Still open" if causes and explanation.outcome == "unknown" else _CONCLUSIONS.get(explanation.outcome)
+        yield Paragraph(label or "Still open", explanation.conclusion)
 
 
 def _quote(place: Line) -> str:

@@ -7,6 +7,7 @@ from ci_determinism.model.result import Curve
 from ci_determinism.model.trace import MAX_STEP
 
 _MOST = 400
+_MOST_RUNS = 10
 
 
 class Point(NamedTuple):
@@ -14,6 +15,22 @@ class Point(NamedTuple):
     reference: float | None
     other: float | None
     relative: float
+
+
+class BandPoint(NamedTuple):
+    step: int
+    low: float
+    high: float
+    runs: tuple[float, ...]
+
+
+def band(curve: Curve | None) -> list[BandPoint]:
+    """The range of the reference runs, with the new runs. Empty without `noise`."""
+    if curve is None:
+        return []
+    columns = zip(curve.steps, curve.low, curve.high, *curve.runs[:_MOST_RUNS], strict=False)
+    by_step = {step: BandPoint(step, low, high, tuple(runs)) for step, low, high, *runs in columns}
+    return [by_step[point.step] for point in of(curve) if point.step in by_step]
 
 
 def of(curve: Curve | None) -> list[Point]:

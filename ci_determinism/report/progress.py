@@ -1,8 +1,11 @@
 """Progress: a live line in a terminal, plain lines elsewhere, and groups in GitHub Actions."""
 
+import datetime
 import secrets
 import time
 from typing import TYPE_CHECKING
+
+from rich.text import Text
 
 from ci_determinism.model.result import TestResult
 from ci_determinism.report import escaping, terminal
@@ -10,8 +13,10 @@ from ci_determinism.report.console import Printer, in_actions
 
 if TYPE_CHECKING:
     import rich.progress
+    import rich.status
 
 _PLAIN_INTERVAL_SECONDS = 30
+_SOAK_INTERVAL_SECONDS = 10
 
 
 class Reporter:
@@ -25,6 +30,7 @@ class Reporter:
         self._name = self._label = ""
         self._last_line = 0.0
         self._bar: rich.progress.Progress | None = None
+        self._status: rich.status.Status | None = None
 
     def test_started(self, name: str) -> None:
         self._name = name
@@ -54,6 +60,22 @@ class Reporter:
             self._progress.command(f"::stop-commands::{token}")
             self._progress.line(log_tail, indent=2)
             self._progress.command(f"::{token}::")
+
+    def soak_advanced(self, done: int, total: int | None, odd: int, seconds_left: float) -> None:
+        left = datetime.timedelta(seconds=round(seconds_left))
+        text = f"{self._name}: run {done:,}{f' of {total:,}' if total else ''}, {odd:,} odd, about {left} left"
+        if self._progress.console.is_interactive and not in_actions():
+            self._status = self._status or self._progress.console.status("")
+            self._status.update(Text(escaping.printable(text)))
+            self._status.start()
+        elif done == 1 or time.monotonic() - self._last_line >= _SOAK_INTERVAL_SECONDS:
+            self._last_line = time.monotonic()
+            self._progress.line(text)
+
+    def soak_finished(self) -> None:
+        if self._status:
+            self._status.stop()
+            self._status = None
 
     def test_finished(self, result: TestResult) -> None:
         if in_actions():

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ci_determinism.model import phrases
 from ci_determinism.model.result import Comparison
+from ci_determinism.report import points
 
 WIDTH = 40
 _BLOCKS = "▁▂▃▄▅▆▇█"
@@ -23,9 +24,18 @@ def rows(comparison: Comparison) -> list[str]:
     largest = max(curve.relative, default=0.0)
     legend = f"up to {phrases.size(largest)} relative, log scale" if largest else "none"
     drawn.append(("difference", _differences(curve.relative), legend))
+    if band := points.band(curve):
+        drawn += [(f"run {run + 1}", _against_band(band, run), "") for run in range(min(len(band[0].runs), 5))]
+        drawn.append(("", "", f"{_EQUAL} within the range of the reference runs, + above, - below"))
     width = max(len(label) for label, _, _ in drawn)
     heading = f"{curve.name}, from step {curve.steps[0]}"
-    return [heading, *(f"{label:<{width}}  {line}  {note}" for label, line, note in drawn)]
+    return [heading, *(f"{label:<{width}}  {line}  {note}".rstrip() for label, line, note in drawn)]
+
+
+def _against_band(band: list[points.BandPoint], run: int) -> str:
+    sides = [(each.runs[run] > each.high) - (each.runs[run] < each.low) for each in band]
+    totals = (sum(sides[bucket]) for bucket in _buckets(len(sides)))
+    return "".join("+" if total > 0 else "-" if total < 0 else _EQUAL for total in totals)
 
 
 def line(values: Sequence[float | None]) -> str:

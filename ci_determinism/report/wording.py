@@ -2,7 +2,7 @@
 
 from ci_determinism.model import phrases
 from ci_determinism.model.result import Comparison, Difference, Refresh, Result, TestResult, Verdict
-from ci_determinism.report import blame
+from ci_determinism.report import blame, statistics
 
 _FINDINGS: dict[Verdict, str] = {
     "nondeterministic": "does not repeat",
@@ -44,15 +44,10 @@ def headline(result: Result) -> str:
 
 def next_action(test: TestResult, how_to_accept: str) -> str | None:
     """`how_to_accept` is an imperative, such as "add the label"."""
+    if action := statistics.next_action(test):
+        return action
     if test.verdict == "nondeterministic":
-        futile = " New goldens would not fix this." if test.keeps_golden else ""
-        if test.explanation and any(cause.confirmed for cause in test.explanation.causes):
-            return f"Apply the fix{'es' * (sum(each.confirmed for each in test.explanation.causes) > 1)} above.{futile}"
-        if test.explanation and test.explanation.outcome in ("unknown", "not reproduced"):
-            return f"Find and remove the source of the difference.{futile}"
-        return (
-            f"Remove the source of the difference; the options `seed` and `deterministic` cover the usual ones.{futile}"
-        )
+        return _for_repeat(test) + " New goldens would not fix this." * test.keeps_golden
     if test.same_as and not test.same_as.equal:
         mend = "Apply the fix above." if test.explanation else "Make both configurations compute the same."
         return f"{mend}{' New goldens would not fix this.' * test.keeps_golden}"
@@ -67,6 +62,15 @@ def next_action(test: TestResult, how_to_accept: str) -> str | None:
     return "Fix the cause above, and run the test again." if test.verdict == "error" else None
 
 
+def _for_repeat(test: TestResult) -> str:
+    explanation = test.explanation
+    if confirmed := sum(cause.confirmed for cause in explanation.causes) if explanation else 0:
+        return f"Apply the fix{'es' * (confirmed > 1)} above."
+    if explanation and explanation.outcome in ("unknown", "not reproduced"):
+        return "Find and remove the source of the difference."
+    return "Remove the source of the difference; the options `seed` and `deterministic` cover the usual ones."
+
+
 def deciding_comparison(test: TestResult) -> Comparison | None:
     return test.same_as if test.same_as and not test.same_as.equal else test.golden or test.repeat
 
@@ -76,6 +80,10 @@ def _since(first: Difference) -> str:
 
 
 def repeat_cell(test: TestResult) -> str:
+    if test.soak:
+        return statistics.soak_cell(test.soak)
+    if test.noise or (test.repeat is None and test.verdict == "no-golden"):
+        return f"noisy, {phrases.count(len(test.runs), 'run')}"
     if test.repeat is None:
         return {"pass": "one run", "skipped": "skipped"}.get(test.verdict, "not judged")
     if test.repeat.first:
@@ -88,6 +96,10 @@ def golden_cell(test: TestResult) -> str:
         return f"differs from {test.same_as.sides[0]} {_since(test.same_as.first)}"
     if test.same_as and not test.golden and test.verdict == "pass":
         return f"equals {test.same_as.sides[0]}"
+    if test.soak:
+        return "not used"
+    if test.noise:
+        return statistics.noise_cell(test, test.noise) + _WHOSE.get(test.blame or "", "")
     if test.golden is None:
         return {"no-golden": "none yet", "pass": "not used", "skipped": "skipped"}.get(test.verdict, "not judged")
     if test.golden.first:
@@ -97,6 +109,8 @@ def golden_cell(test: TestResult) -> str:
 
 def golden_change(test: TestResult) -> str:
     """What accepting this test's candidate changes, and by how much."""
+    if test.noise:
+        return f"Replaces the reference runs. {test.message}"
     if test.golden is None or test.golden.first is None:
         steps = phrases.count(test.candidate.steps if test.candidate else 0, "step")
         return f"New golden of {steps}." if test.verdict == "no-golden" else f"Replaces a damaged golden, with {steps}."

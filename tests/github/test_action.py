@@ -80,7 +80,7 @@ def test_inputs_select_the_tests(job, inputs, names):
 @pytest.mark.parametrize(
     ("inputs", "reason"),
     [
-        ({"mode": "soak"}, "must be one of auto, run, report, refresh"),
+        ({"mode": "sock"}, "must be one of auto, run, report, refresh"),
         ({"comment": "yes"}, "must be one of true, false"),
         ({"args": "--dry-run"}, "compares nothing"),
         ({"args": "--help"}, "compares nothing"),
@@ -231,3 +231,9 @@ def test_a_training_log_cannot_issue_workflow_commands(job, github):
     (ours,) = annotations(outcome)
     assert ours.startswith("::error title=model could not be judged::")
     assert workflow_commands(outcome.stderr) == []
+
+
+def test_a_scheduled_soak_reports_in_the_summary(job, server):
+    outcome = job.action({"schedule": "0 3 * * *"}, mode="soak", tests="model", args="--runs 3")
+    assert (outcome.code, job.outputs["verdict"], server.requests) == (0, "pass", [])
+    assert "No difference in 3 runs" in job.summary

@@ -1,0 +1,63 @@
+"""Many runs of one test, as result.json holds them."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ci_determinism.model.base import Frozen
+
+Conclusion = Literal["fixed", "was there before", "new", "not shown"]
+
+
+class Count(NamedTuple):
+    events: int
+    runs: int
+
+
+@dataclass(frozen=True)
+class SoakOptions:
+    """It ends after `runs` runs of each commit or after `seconds`, whichever comes first."""
+
+    runs: int | None
+    seconds: float | None = None
+    load: bool = False
+    jobs: int = 1
+    by_exit_status: bool = False
+    against: str | None = None
+    known: Count | None = None
+
+
+class OddGroup(Frozen):
+    """Runs that agree with each other but not with the largest group, or that failed in one way."""
+
+    runs: int
+    what: str
+    step: int | None = None
+    log: str | None = None
+    values: str | None = None
+
+
+class Earlier(Frozen):
+    """`commit` is None for counts that the user supplied."""
+
+    commit: str | None = None
+    runs: int
+    divergent: int
+    crashed: int = 0
+    rate_interval: tuple[float, float]
+
+
+class Soak(Frozen):
+    """`runs` leaves out those that `crashed`."""
+
+    runs: int
+    divergent: int
+    distinct: int
+    rate_interval: tuple[float, float]
+    p_value: float | None = None
+    runs_needed: int | None = None
+    crashed: int = 0
+    conclusion: Conclusion | None = None
+    earlier: Earlier | None = None
+    odd: tuple[OddGroup, ...] = ()
+    crashes: tuple[OddGroup, ...] = ()
+    seconds: float = 0
