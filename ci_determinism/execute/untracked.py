@@ -3,6 +3,8 @@
 import itertools
 import os
 import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from ci_determinism.execute.git import Git
@@ -11,45 +13,97 @@ from ci_determinism.model import dependencies
 # Small files are copied, so that a run which rewrites them leaves the user's alone. The rest is linked.
 _LARGEST_COPY = 4 << 20
 _MOST_FILES = 1000
-_CODE = (".py", ".sh")
+_SOURCES = (".py", ".sh", ".yml", ".yaml", ".toml", ".gin")
 _LEFT_OUT = ("__pycache__", ".git")
 _OUTPUT_FOLDER_MARK = ".ci-determinism-files"
 
 
 def share(checkout: Path, worktree: Path, made_before: float) -> set[str]:
-    """Returns what it held back: code that git does not ignore is an uncommitted part of the change."""
+    """Returns what it held back: code and settings that git does not ignore are an uncommitted part of the change."""
     git = Git(checkout)
     new = git.names("ls-files", "--others", "--exclude-standard")
-    held_back = {name for name in new if _is_source(name) and not _is_installed(name)}
+    held_back = {name for name in new if _is_source(name) and _is_written(checkout, name, made_before)}
+    above = {checkout / parent for name in held_back for parent in Path(name).parents}
+    sharing = _Sharing(checkout, worktree, {checkout / name for name in held_back}, above, made_before)
     for name in git.names("ls-files", "--others", "--directory"):
-        _provide(checkout / name, worktree / name, {checkout / each for each in held_back}, made_before)
+        sharing.provide(checkout / name)
     return held_back
 
 
 def _is_source(name: str) -> bool:
-    return name.endswith(_CODE) or dependencies.shapes_the_environment(name)
+    return name.endswith(_SOURCES) or dependencies.shapes_the_environment(name)
 
 
-def _is_installed(name: str) -> bool:
-    return "/site-packages/" in name
+def _is_written(checkout: Path, name: str, made_before: float) -> bool:
+    """By the user, rather than by an installer or by this job."""
+    if "/site-packages/" in name or any(_is_environment(checkout / each) for each in Path(name).parents[:-1]):
+        return False
+    return (checkout / name).lstat().st_ctime < made_before
 
 
-def _provide(source: Path, target: Path, held_back: set[Path], made_before: float) -> None:
-    if source in held_back or source.name in _LEFT_OUT or (source / _OUTPUT_FOLDER_MARK).exists():
-        return
-    is_folder = source.is_dir() and not source.is_symlink()
-    if is_folder and (target.is_dir() or not _is_large(source) or any(source in each.parents for each in held_back)):
-        target.mkdir(parents=True, exist_ok=True)
+@dataclass(frozen=True)
+class _Sharing:
+    checkout: Path
+    worktree: Path
+    held_back: set[Path]
+    above_held_back: set[Path]
+    made_before: float
+
+    def provide(self, source: Path, *, may_copy: bool = True) -> None:
+        if source in self.held_back or source.name in _LEFT_OUT or os.path.exists(source / _OUTPUT_FOLDER_MARK):
+            return
+        target = self._in_worktree(source)
+        if source.is_dir() and not source.is_symlink():
+            self._provide_folder(source, target, may_copy=may_copy)
+        elif self._is_old(source) and _make_room(target):
+            if source.is_symlink():
+                # It may lead to a file that the commit has in another version.
+                aim = source.parent / source.readlink()
+                aim = Path(os.path.normpath(Path(os.path.realpath(aim.parent)) / aim.name))
+                target.symlink_to(self._in_worktree(aim) if aim.is_relative_to(self.checkout) else source)
+            elif may_copy and _is_small(source):
+                shutil.copy2(source, target)
+            else:
+                target.symlink_to(source)
+
+    def _provide_folder(self, source: Path, target: Path, *, may_copy: bool) -> None:
+        """One that holds only this job's files is left out, so that `test -d data || make data` makes it again."""
+        is_large = next(itertools.islice(_entries(source), _MOST_FILES, None), None) is not None
+        if not target.is_dir() and self._can_link(source, is_large=is_large):
+            if _make_room(target):
+                target.symlink_to(source)
+            return
+        if self._is_old(source) and not os.path.lexists(target):
+            target.mkdir(parents=True)
         for child in source.iterdir():
-            _provide(child, target / child.name, held_back, made_before)
-    elif not os.path.lexists(target) and (is_folder or source.lstat().st_ctime < made_before):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if source.is_file() and not source.is_symlink() and source.stat().st_size <= _LARGEST_COPY:
-            shutil.copy2(source, target)
-        else:
-            target.symlink_to(source)
+            self.provide(child, may_copy=may_copy and not is_large)
+
+    def _can_link(self, folder: Path, *, is_large: bool) -> bool:
+        if _is_environment(folder) or not os.access(folder, os.R_OK | os.X_OK):
+            return True
+        return is_large and folder not in self.above_held_back and all(map(self._is_old, _entries(folder)))
+
+    def _in_worktree(self, path: Path) -> Path:
+        return self.worktree / path.relative_to(self.checkout)
+
+    def _is_old(self, path: str | Path) -> bool:
+        return os.lstat(path).st_ctime < self.made_before
 
 
-def _is_large(folder: Path) -> bool:
-    is_environment = (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
-    return is_environment or next(itertools.islice(folder.rglob("*"), _MOST_FILES, None), None) is not None
+def _make_room(target: Path) -> bool:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return not os.path.lexists(target)
+
+
+def _is_small(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size <= _LARGEST_COPY and os.access(path, os.R_OK)
+
+
+def _is_environment(folder: Path) -> bool:
+    return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
+
+
+def _entries(folder: Path) -> Iterator[str]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name not in _LEFT_OUT]
+        yield from (os.path.join(parent, name) for name in folders + files)

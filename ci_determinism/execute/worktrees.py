@@ -11,6 +11,10 @@ from ci_determinism.execute.git import Git
 from ci_determinism.execute.history import History
 
 _GITLINK = "160000"
+_PATH_START = re.compile(r"(?<![\w/.-])/")
+_PATH_END = re.compile(r"""[\s:;,'"()&|<>]|$""")
+_NAME_END = re.compile(f"/|{_PATH_END.pattern}")
+_LONGEST_PATH = 1024
 
 
 @dataclass(frozen=True)
@@ -25,12 +29,24 @@ class Worktree:
 
     def moved(self, text: str) -> str:
         """Point paths into the checkout at the worktree. A virtual environment or a data set stays where it is."""
+        pieces, done = [], 0
+        for start in (match.start() for match in _PATH_START.finditer(text)):
+            if start >= done and (length := self._spelling(text[start : start + _LONGEST_PATH])):
+                pieces += [text[done:start], str(self.folder)]
+                done = start + length
+        return "".join(pieces) + text[done:]
 
-        def move(match: re.Match[str]) -> str:
-            inside = match[1].strip("/")
-            return f"{self.folder}{match[1]}" if not inside or inside in self.tracked else match[0]
-
-        return re.sub(rf"(?<![\w/.-]){re.escape(str(self.checkout))}((?:/[^\s:;'\"]*)?)(?![\w.-])", move, text)
+    def _spelling(self, text: str) -> int:
+        """How much of the text names the checkout, through links or not. 0 unless one of the commit's paths follows."""
+        for end in _NAME_END.finditer(text, 1):
+            start, rest = text[: end.start()], text[end.start() :]
+            if Path(os.path.realpath(start)) == self.checkout:
+                # A space may end the path or be part of it.
+                endings = (os.path.normpath("." + rest[: each.start()]) for each in _PATH_END.finditer(rest))
+                return len(start) if any(each == "." or each in self.tracked for each in endings) else 0
+            if end[0] == "/" and not os.path.isdir(start):
+                break
+        return 0
 
 
 def check_out(history: History, commit: str, made_before: float) -> Worktree:

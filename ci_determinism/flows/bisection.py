@@ -92,7 +92,7 @@ class _Search:
                 other = OtherCommit(history, commit, commit[:12], self.job)
                 with other.twins(other.test(self.test.name, or_ours=True)) as twins:
                     traces = [twins.short_run(steps)] if steps else twins.fill(runs)
-                    other.check_isolation(twins)
+                    other.check_code(twins.runner.checkout_reads)
                     return traces
         finally:
             if self.job.interrupted.is_set():

@@ -26,6 +26,8 @@ _NO_INSTALLING = {"PIP_DRY_RUN": "1", "UV_NO_SYNC": "1"}
 _INSTALLS_ANYWAY = re.compile(
     r"\b(uv (pip|sync|add)|(conda|mamba|poetry|pixi|pdm) install|setup\.py (develop|install))"
 )
+_SCRIPT = re.compile(r"(?!(.*/)?(tests?/|test_[^/]*$)).*\.(py|sh)$")
+_FILE_NAME = re.compile(r"""(?<=[/"'\s>=])[\w-]+(?:\.\w+)+(?=["'\s]|$)""")
 
 
 class LacksTest(CannotJudge):
@@ -51,7 +53,10 @@ class OtherCommit:
         self.commit = commit
         self._name = name
         self._job = job
+        # The probe does not see which shell scripts a run executes.
+        self._commands = ""
         self.environment_edits = tuple(sorted(filter(self._edits_environment, self.worktree.changed)))
+        self._mentions = _files_mentioned(self.worktree)
 
     def _edits_environment(self, name: str) -> bool:
         if not dependencies.is_job_definition(name):
@@ -89,7 +94,7 @@ class OtherCommit:
         (test,) = select.plan(config, [name], ()).tests
         if test.settings.skip:
             raise LacksTest(f"`{self.commit[:7]}` skips `{name}`.")
-        return _pointed_at(self.worktree, test)
+        return _pointed_at(self.worktree, test, set().union(*self._mentions.values()))
 
     def golden(self, name: str, platform: str) -> Trace | None:
         with contextlib.suppress(InputError):
@@ -100,6 +105,7 @@ class OtherCommit:
     @contextlib.contextmanager
     def twins(self, test: Test) -> Iterator[Twins]:
         job = self._job
+        self._commands += f" {test.settings.setup} {test.settings.run}"
         with local.executor(test, job.interrupted) as executor:
             runner = Runner(test, executor, job, self._name)
             try:
@@ -115,7 +121,31 @@ class OtherCommit:
         self.check_reads(twins.runner.checkout_reads)
 
     def check_reads(self, reads: set[Path] | None) -> None:
-        """Runs that used any of the change's files say nothing about this commit."""
+        """Runs that used any of the change's files, or data made by them, say nothing about this commit."""
+        self.check_code(reads)
+        worktree, reads = self.worktree, reads or set()
+        for script, mentioned in sorted(self._mentions.items()):
+            if worktree.folder / script in reads or (script.endswith(".sh") and script in self._commands):
+                continue
+            for read in sorted(each for each in reads if each.name in mentioned):
+                if data := self._made_since(script, read):
+                    raise CannotJudge(
+                        f"The {self._name} run read `{data}`, which this change's `{script}` may have made before "
+                        "the job. Make it in the test's `setup` instead, so that each commit makes its own."
+                    )
+
+    def _made_since(self, script: str, read: Path) -> str | None:
+        """The name of an untracked file that dates from between an edit of the script and this job."""
+        worktree = self.worktree
+        root = worktree.folder if read.is_relative_to(worktree.folder) else worktree.checkout
+        if not read.is_relative_to(root) or (name := str(read.relative_to(root))) in worktree.tracked:
+            return None
+        if "/site-packages/" in name or not (data := worktree.checkout / name).is_file():
+            return None
+        edited = (worktree.checkout / script).stat().st_mtime
+        return name if edited <= data.stat().st_mtime < self._job.started else None
+
+    def check_code(self, reads: set[Path] | None) -> None:
         worktree = self.worktree
         if reads is None:
             if python := [name for name in worktree.changed if name.endswith(".py")]:
@@ -125,27 +155,37 @@ class OtherCommit:
                 )
         elif used := sorted(name for name in worktree.changed if any(_is_copy(each, worktree, name) for each in reads)):
             raise CannotJudge(
-                f"The {self._name} run read this change's {phrases.listed_as_code(used)} from outside its worktree, "
-                "through an absolute path or an installed copy."
+                f"The {self._name} run read this change's {phrases.listed_as_code(used)} in place of its own, "
+                "through an absolute path or a copy."
             )
 
 
+def _files_mentioned(worktree: Worktree) -> dict[str, set[str]]:
+    """For each script that the change edits, the names of files that it might write."""
+    scripts = (name for name in worktree.changed if _SCRIPT.match(name) and (worktree.checkout / name).is_file())
+    return {name: set(_FILE_NAME.findall((worktree.checkout / name).read_text(errors="replace"))) for name in scripts}
+
+
 def _is_copy(read: Path, worktree: Worktree, name: str) -> bool:
-    changed = worktree.checkout / name
-    if read == changed:
-        return read.exists()
-    if read.is_relative_to(worktree.folder) or read.name != changed.name or "-packages/" not in str(read):
+    """Whether what was read is the change's version of a file, wherever an installer or a build has put it."""
+    if read.name != name.rpartition("/")[2] or not read.is_file():
         return False
-    # The same bytes, unless there are too few to mean anything.
-    return (
-        read.is_file()
-        and changed.is_file()
-        and (content := read.read_bytes()) == changed.read_bytes()
-        and bool(content)
-    )
+    if read == (changed := worktree.checkout / name):
+        return True
+    if read.is_relative_to(worktree.folder):
+        inside = str(read.relative_to(worktree.folder))
+        if inside == name or inside in worktree.tracked or not (worktree.checkout / inside).exists():
+            return False
+    own = worktree.folder / name
+    return _content(read) == _content(changed) and _content(read) not in (b"", _content(own))
 
 
-def _pointed_at(worktree: Worktree, test: Test) -> Test:
+def _content(path: Path) -> bytes:
+    """Installers rewrite the first line of a script."""
+    return re.sub(rb"\A#!.*", b"", path.read_bytes()).strip() if path.is_file() else b""
+
+
+def _pointed_at(worktree: Worktree, test: Test, also_watched: set[str]) -> Test:
     settings = test.settings
     commands = {key: getattr(settings, key) for key in ("run", "setup") if getattr(settings, key)}
     for command in commands.values():
@@ -158,7 +198,7 @@ def _pointed_at(worktree: Worktree, test: Test) -> Test:
     from_job = {name: worktree.moved(value) for name, value in os.environ.items() if name not in ("PWD", "OLDPWD")}
     variables = {name: value for name, value in from_job.items() if value != os.environ[name]}
     variables |= {name: worktree.moved(value) for name, value in settings.env.items()} | _NO_INSTALLING
-    names = tuple({name.rpartition("/")[2] for name in worktree.changed})
+    names = tuple({name.rpartition("/")[2] for name in worktree.changed} | also_watched)
     return dataclasses.replace(
         test,
         settings=settings.model_copy(update={**moved, "env": variables, "vary": ()}),

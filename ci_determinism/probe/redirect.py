@@ -6,12 +6,16 @@ import contextlib
 import glob
 import json
 import os
+import re
 import sys
 import urllib.parse
 from importlib import machinery, util
 from typing import Any
 
 from . import contract
+
+_INSTALLED = re.compile(r"/(site|dist)-packages/")
+_SOURCE_FOLDERS = ("src", "", "python", "lib")
 
 
 def install(folder: str, checkout: str, worktree: str, changed_names: list[str]) -> None:
@@ -32,9 +36,10 @@ class _Finder:
         real = os.path.realpath(path) + os.sep
         if not real.startswith(self._checkout + os.sep) or real.startswith(self._worktree + os.sep):
             return None
-        if "-packages" + os.sep in real or real.startswith(os.path.realpath(sys.base_prefix) + os.sep + "lib"):
+        inside = real[len(self._checkout) :]
+        if _INSTALLED.search(inside) or real.startswith(os.path.realpath(sys.base_prefix) + os.sep + "lib"):
             return None
-        return os.path.normpath(self._worktree + real[len(self._checkout) :])
+        return os.path.normpath(self._worktree + inside)
 
     def _installed_copies(self) -> dict[str, list[str]]:
         """After `pip install .`, site-packages holds the change's code. Maps its packages to the commit's folders."""
@@ -45,7 +50,7 @@ class _Finder:
                 if url.scheme == "file" and (project := self.moved(urllib.parse.unquote(url.path))):
                     with open(os.path.join(os.path.dirname(record), "RECORD"), encoding="utf-8") as listing:
                         names = {line.partition("/")[0].partition(".")[0] for line in listing}
-                    found.update({name: [os.path.join(project, "src"), project] for name in names})
+                    found.update({name: [os.path.join(project, each) for each in _SOURCE_FOLDERS] for name in names})
         return found
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
@@ -59,7 +64,10 @@ class _Finder:
             self._searching.discard(name)
         if spec is None or not spec.has_location or spec.origin is None:
             return spec
-        if name in self._installed and (own := machinery.PathFinder.find_spec(name, self._installed[name])):
+        # Submodules too, since a namespace package has no file that could lead them to the worktree.
+        parts = name.split(".")
+        folders = [os.path.join(root, *parts[:-1]) for root in self._installed.get(parts[0], ())]
+        if own := machinery.PathFinder.find_spec(name, folders):
             return _beside(own, spec) if own.has_location else spec
         moved = self.moved(spec.origin)
         if moved is None or os.path.realpath(moved) == os.path.realpath(spec.origin):
@@ -88,6 +96,8 @@ class _Reads:
 
     def hear(self, event: str, arguments: Any) -> None:
         if event not in ("open", "cpython.run_file") or not isinstance(arguments[0], (str, os.PathLike)):
+            return
+        if event == "open" and arguments[2] & os.O_WRONLY:
             return
         path = os.fsdecode(arguments[0])
         if path in self._seen:

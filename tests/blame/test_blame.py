@@ -103,7 +103,7 @@ def test_what_this_changes_setup_made_does_not_reach_the_base(repository):
     assert judged(repository.run("--base", "main")) == (1, "drift", "change")
 
 
-@pytest.mark.parametrize("install", ["path-file", "finder", "copy", "variable"])
+@pytest.mark.parametrize("install", ["path-file", "finder", "copy", "namespace", "variable"])
 def test_an_installed_project_does_not_pass_for_the_base(repository, tmp_path, install):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
     (packages,) = (tmp_path / "venv").glob("lib/*/site-packages")
@@ -111,9 +111,13 @@ def test_an_installed_project_does_not_pass_for_the_base(repository, tmp_path, i
     (repository.folder / "settings.py").unlink()
 
     def edit(rate):
-        repository.write("src/settings/__init__.py", f"RATE = {rate}")
-        if install == "copy":
-            Repository(packages).write("settings/__init__.py", f"RATE = {rate}")
+        module = "settings/rates.py" if install == "namespace" else "settings/__init__.py"
+        repository.write(f"src/{module}", f"RATE = {rate}")
+        if install in ("copy", "namespace"):
+            Repository(packages).write(module, f"RATE = {rate}")
+
+    if install == "namespace":
+        repository.write("train.py", TRAINER.replace("from settings", "from settings.rates"))
 
     if install == "path-file":
         (packages / "project.pth").write_text(str(source))
@@ -124,7 +128,7 @@ def test_an_installed_project_does_not_pass_for_the_base(repository, tmp_path, i
         )
         (packages / "editable.py").write_text(finder)
         (packages / "project.pth").write_text("import editable")
-    elif install == "copy":
+    elif install in ("copy", "namespace"):
         Repository(packages).write("p-1.dist-info/direct_url.json", json.dumps({"url": repository.folder.as_uri()}))
         Repository(packages).write("p-1.dist-info/RECORD", "settings/__init__.py,,\n")
     else:
@@ -143,6 +147,20 @@ def test_a_base_that_reads_the_changes_file_is_not_trusted(repository):
     outcome = repository.blame()
     assert judged(outcome) == (1, "drift", "unknown")
     assert "read this change's `rate.txt`" in outcome.test["base"]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("copy", "reason"), [("build/rate.txt", "this change's `rate.txt`"), ("data.bin", "`prepare.py` may have made")]
+)
+def test_a_base_that_reads_what_was_built_from_the_change_is_not_trusted(repository, copy, reason):
+    repository.write(".gitignore", "build\ndata.bin\n")
+    repository.write("rate.txt", "1")
+    repository.write("settings.py", f"RATE = float(open({copy!r}).read())")
+    repository.start(golden="base")
+    repository.write("rate.txt", "2")
+    repository.commit(prepare="open('data.bin', 'w').write('2')")
+    repository.write(copy, "2")
+    assert reason in repository.blame().test["message"]
 
 
 def test_a_submodule_is_at_the_bases_commit(repository, tmp_path):
