@@ -15,12 +15,15 @@ from ci_determinism.model.errors import CannotJudge
 # What it takes to fetch and to check out as the user's repository would.
 _INHERITED = re.compile(r"(remote|http|url|credential|lfs|filter)\.|core\.(autocrlf|eol|symlinks|sshcommand)$")
 _FULL_HASH = re.compile(r"[0-9a-f]{40}([0-9a-f]{24})?")
+_DEPTHS = (32, 1024, 2**31 - 1)
 
 
 class History:
     def __init__(self, checkout: Path, folder: Path) -> None:
         self.checkout = checkout
         self._theirs = theirs = Git(checkout)
+        if not any((each / ".git").exists() for each in (checkout, *checkout.parents)):
+            raise CannotJudge(f"Another commit cannot be run, because {checkout} is not in a git repository.")
         common = (checkout / theirs("rev-parse", "--git-common-dir")).resolve()
         entries = (entry.partition("\n") for entry in theirs.names("config", "--local", "--includes", "--list"))
         settings = [(key, _absolute(key, value, checkout)) for key, _, value in entries if _INHERITED.match(key)]
@@ -35,13 +38,32 @@ class History:
         self._remote = "origin" if "origin" in remotes else next(iter(remotes), None)
 
     def find(self, name: str) -> str:
-        """The commit that the user means by a name, fetched if their clone is too shallow to have it."""
+        """The commit that the user means by a name, fetched if their clone is too shallow to have it.
+
+        A branch comes with the history that shows where `HEAD` left it.
+        """
+        commit = self._find(name)
+        if not _FULL_HASH.fullmatch(name) and not name.startswith("HEAD"):
+            self._connect(commit)
+        return commit
+
+    def _connect(self, commit: str) -> None:
+        head = self._theirs.commit("HEAD")
+        for depth in _DEPTHS:
+            if head is None or self.git.ask("merge-base", commit, head):
+                return
+            try:
+                self._extend(depth, commit, head)
+            except GitFailed as error:
+                raise CannotJudge(f"The clone is too shallow to show where `HEAD` left the base. {error}") from error
+
+    def _find(self, name: str) -> str:
         if commit := self._theirs.commit(name) or self._theirs.commit(f"{self._remote}/{name}"):
             return commit
         if _FULL_HASH.fullmatch(name) and self.git.commit(name):
             return name
         if ancestry := re.fullmatch(r"(.+)(?:~(\d{0,3})|\^1?)", name):
-            return self._ancestor(name, self.find(ancestry[1]), int(ancestry[2] or 1))
+            return self._ancestor(name, self._find(ancestry[1]), int(ancestry[2] or 1))
         if self._remote is None:
             raise CannotJudge(f"The repository has no commit `{name}`.")
         try:
@@ -54,7 +76,7 @@ class History:
         for _ in range(generations):
             if not (parents := self.git.parents(commit)):
                 raise CannotJudge(f"The repository has no commit `{name}`.")
-            commit = self.find(parents[0])
+            commit = self._find(parents[0])
         return commit
 
     def borrow(self, other: "History") -> None:
@@ -64,8 +86,13 @@ class History:
 
     def deepen(self, commit: str) -> None:
         """Fetch all that a shallow clone lacks of a commit's history."""
-        if self._remote and self.git("rev-parse", "--is-shallow-repository") == "true":
-            self._fetch("--unshallow", self._remote, commit)
+        self._extend(_DEPTHS[-1], commit)
+
+    def _extend(self, depth: int, *commits: str) -> None:
+        """Asks for the commits at which history is cut off, since the remote may not have the newer ones."""
+        ends = self.git("rev-list", "--max-parents=0", *commits).split()
+        if self._remote and (cut := [each for each in ends if self.git.parents(each)]):
+            self._fetch(f"--depth={depth}", self._remote, *cut)
 
     def _fetch(self, *arguments: str) -> None:
         self.git("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", *arguments)

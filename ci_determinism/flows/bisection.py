@@ -49,20 +49,37 @@ class _Search:
         if self._compare(bad, reference, self._end(bad, runs=1)[0]) == "good":
             return Bisection(test=self.test.name, outcome="same", probed=tuple(self.probed))
         steps = blame.steps_that_decide(self.differences[bad], reference)
-        self.history.git("update-ref", "--no-deref", "HEAD", bad)
-        answer = self._tell("start", "--no-checkout", bad, good)
-        while not (found := _HASH_LINE.findall(answer)):
-            commit = self.history.git("rev-parse", "BISECT_HEAD")
-            answer = self._tell(self._probe(commit, reference, steps), commit)
-        alone = "first bad commit could be" not in answer
+        found = self._narrow(good, bad, reference, steps)
+        alone = len(found) == 1
         return Bisection(
             test=self.test.name,
             outcome="found" if alone else "ambiguous",
             commit=found[0] if alone else None,
-            candidates=tuple(map(self._describe, found[:1] if alone else found)),
+            candidates=tuple(map(self._describe, found)),
             difference=self.differences.get(found[0]) if alone else None,
             probed=tuple(self.probed),
         )
+
+    def _narrow(self, good: str, bad: str, reference: Trace, steps: int | None) -> list[str]:
+        """A branch that left before `good` may give older values, so it is searched only if its merge is found."""
+        git = self.history.git
+        path = git("rev-list", "--ancestry-path", "--boundary", f"{good}..{bad}").split()
+        outside = [each[1:] for each in path if each.startswith("-")]
+        git("update-ref", "--no-deref", "HEAD", bad)
+        answer = self._tell("start", "--no-checkout", bad, *outside)
+        while not (found := _HASH_LINE.findall(answer)):
+            commit = git("rev-parse", "BISECT_HEAD")
+            answer = self._tell(self._probe(commit, reference, steps), commit)
+        git("bisect", "reset")
+        if "first bad commit could be" in answer:
+            return found
+        for side in (each for each in git.parents(found[0]) if each in outside):
+            fork = git.ask("merge-base", good, side)
+            if not fork or fork == side or self._probe(fork, reference, steps) != "good":
+                continue
+            if self._probe(side, reference, steps) == "bad":
+                return self._narrow(fork, side, reference, steps)
+        return found[:1]
 
     def _tell(self, *arguments: str) -> str:
         try:
@@ -79,6 +96,8 @@ class _Search:
             raise CannotJudge(f"`{commit[:7]}` could not be run. {error}") from error
 
     def _probe(self, commit: str, reference: Trace, steps: int | None) -> str:
+        if known := next((each for each in self.probed if each.commit == commit), None):
+            return known.mark
         try:
             (run,) = self._run(commit, 1, steps)
         except CannotJudge as error:
@@ -89,7 +108,7 @@ class _Search:
         try:
             with other_commit.temporary_history(self.job.root) as history:
                 history.borrow(self.history)
-                other = OtherCommit(history, commit, commit[:12], self.job)
+                other = OtherCommit(history, commit, commit[:7], self.job)
                 with other.twins(other.test(self.test.name, or_ours=True)) as twins:
                     traces = [twins.short_run(steps)] if steps else twins.fill(runs)
                     other.check_code(twins.runner.checkout_reads)

@@ -4,6 +4,7 @@ import pytest
 
 from ci_determinism.execute import untracked, worktrees
 from ci_determinism.execute.history import History
+from tests.blame.conftest import Repository
 
 
 @pytest.fixture
@@ -25,6 +26,20 @@ def test_every_spelling_of_the_checkout_is_pointed_at_the_worktree(repository, c
             assert worktree.moved(text.format(root)) == text.format(worktree.folder)
         for text in (f"{root}/.venv/bin/python", f"{root}-data", f"/mnt{root}"):
             assert worktree.moved(text) == text
+
+
+def test_a_shallow_clone_with_a_commit_of_its_own_finds_where_it_left_a_branch(repository, tmp_path):
+    first, fork = repository.commit("first"), repository.commit("fork")
+    repository.commit("moved on")
+    repository.git("switch", "-qc", "change", fork)
+    repository.commit()
+    repository.git("clone", "-q", "--depth=1", repository.folder.as_uri(), str(tmp_path / "clone"))
+    head = Repository(tmp_path / "clone").commit("not pushed")
+    history = History(tmp_path / "clone", tmp_path / "history")
+    assert history.git("merge-base", history.find("origin/main"), head) == fork
+    history = History(tmp_path / "clone", tmp_path / "deepened")
+    history.deepen(head)
+    assert history.git("rev-list", "--max-parents=0", head) == first
 
 
 def test_an_untracked_link_leads_to_the_commits_file(repository, check_out):
