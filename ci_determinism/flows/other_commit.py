@@ -59,11 +59,14 @@ class OtherCommit:
         self._mentions = _files_mentioned(self.worktree)
 
     def _edits_environment(self, name: str) -> bool:
-        if not dependencies.is_job_definition(name):
+        config = self._job.plan.config
+        is_config = config is not None and config.resolve() == self.worktree.checkout / name
+        if not is_config and not dependencies.is_job_definition(name):
             return dependencies.shapes_the_environment(name)
         paths = (self.worktree.folder / name, self.worktree.checkout / name)
-        return dependencies.edit_sets_up(
-            *(path.read_text(errors="replace") if path.is_file() else "" for path in paths)
+        before, after = (path.read_text(errors="replace") if path.is_file() else "" for path in paths)
+        return (
+            dependencies.edit_installs(before, after) if is_config else dependencies.edit_sets_up(name, before, after)
         )
 
     def _config(self, ours: bool = False) -> load.Config:

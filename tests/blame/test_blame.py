@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from ci_determinism.model import dependencies
 from tests.blame.conftest import TRAINER, Repository
 
 UPGRADE = {"OPENBLAS_NUM_THREADS": "1"}
@@ -69,6 +70,27 @@ def test_a_change_that_may_have_moved_the_environment_is_never_innocent(reposito
     assert "This may be yours" in repository.comment and name in repository.comment
     repository.commit()
     assert judged(repository.blame(HIDDEN="1")) == (1, "drift", "unknown")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "counts"),
+    [
+        (".github/workflows/ci.yml", "run: pip install \\\n  triton-{}", True),
+        (".github/workflows/ci.yml", "torch: ['2.1{}']", True),
+        (".github/workflows/ci.yml", "timeout-minutes: {}", False),
+        ("ci/prepare.sh", "V=2.1{}\npip install torch==$V", True),
+        ("train.sh", "python train.py --rate 0.{}", False),
+    ],
+)
+def test_which_edits_of_a_job_may_move_the_environment(name, text, counts):
+    assert dependencies.is_job_definition(name)
+    assert dependencies.edit_sets_up(name, text.format(3), text.format(4)) == counts
+
+
+def test_a_setup_that_installs_something_else_is_an_edit_of_the_environment(repository):
+    repository.start(golden="base", setup="echo pip install torch==2.13")
+    repository.configure(golden="base", setup="echo pip install torch==2.14")
+    assert judged(repository.blame()) == (3, "inconclusive", None)
 
 
 def test_uncommitted_changes_an_edited_golden_and_a_base_that_moved_on(repository):
@@ -244,6 +266,19 @@ def test_a_bisection_over_16_commits_with_a_broken_one(repository, broken, outco
     assert commits[broken] in [each["commit"] for each in done.json["probed"] if each["mark"] == "skip"]
     assert len(done.json["probed"]) <= 9
     assert repository.state() == before
+
+
+@pytest.mark.parametrize("values_moved_before_good", [False, True])
+def test_a_bisection_over_a_branch_that_left_before_the_good_commit(repository, values_moved_before_good):
+    repository.start()
+    repository.commit("innocent")
+    culprit = repository.commit(train=TRAINER.replace("1 /", "2 /"))
+    repository.commit("also innocent")
+    repository.git("switch", "-q", "main")
+    good = repository.commit(settings=f"RATE = {1 + values_moved_before_good}")
+    repository.git("merge", "-q", "change", "-m", "merge")
+    expected = repository.git("rev-parse", "HEAD") if values_moved_before_good else culprit
+    assert repository.cli("bisect", "model", "--good", good, "--json").json["commit"] == expected
 
 
 def test_a_bisection_with_nothing_to_find(repository):
