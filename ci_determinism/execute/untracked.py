@@ -36,7 +36,7 @@ def _is_source(name: str) -> bool:
 
 def _is_written(checkout: Path, name: str, made_before: float) -> bool:
     """By the user, rather than by an installer or by this job."""
-    if "/site-packages/" in name or any(_is_environment(checkout / each) for each in Path(name).parents[:-1]):
+    if "/site-packages/" in name or any(is_environment(checkout / each) for each in Path(name).parents[:-1]):
         return False
     return (checkout / name).lstat().st_ctime < made_before
 
@@ -79,7 +79,7 @@ class _Sharing:
             self.provide(child, may_copy=may_copy and not is_large)
 
     def _can_link(self, folder: Path, *, is_large: bool) -> bool:
-        if _is_environment(folder) or not os.access(folder, os.R_OK | os.X_OK):
+        if is_environment(folder) or not os.access(folder, os.R_OK | os.X_OK):
             return True
         return is_large and folder not in self.above_held_back and all(map(self._is_old, _entries(folder)))
 
@@ -99,7 +99,7 @@ def _is_small(path: Path) -> bool:
     return path.is_file() and path.stat().st_size <= _LARGEST_COPY and os.access(path, os.R_OK)
 
 
-def _is_environment(folder: Path) -> bool:
+def is_environment(folder: Path) -> bool:
     return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
 
 

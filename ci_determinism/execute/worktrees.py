@@ -12,8 +12,7 @@ from ci_determinism.execute.history import History
 
 _GITLINK = "160000"
 _PATH_START = re.compile(r"(?<![\w/.-])/")
-_PATH_END = re.compile(r"""[\s:;,'"()&|<>]|$""")
-_NAME_END = re.compile(f"/|{_PATH_END.pattern}")
+_NAME_END = re.compile(r"""[/\s:;,'"()&|<>]|$""")
 _LONGEST_PATH = 1024
 
 
@@ -28,7 +27,7 @@ class Worktree:
     changed: frozenset[str]
 
     def moved(self, text: str) -> str:
-        """Point paths into the checkout at the worktree. A virtual environment or a data set stays where it is."""
+        """Point paths into the checkout at the worktree. A virtual environment stays where it is."""
         pieces, done = [], 0
         for start in (match.start() for match in _PATH_START.finditer(text)):
             if start >= done and (length := self._spelling(text[start : start + _LONGEST_PATH])):
@@ -37,16 +36,21 @@ class Worktree:
         return "".join(pieces) + text[done:]
 
     def _spelling(self, text: str) -> int:
-        """How much of the text names the checkout, through links or not. 0 unless one of the commit's paths follows."""
+        """How much of the text names the checkout, through links or not. 0 for a path that must stay."""
         for end in _NAME_END.finditer(text, 1):
             start, rest = text[: end.start()], text[end.start() :]
             if Path(os.path.realpath(start)) == self.checkout:
-                # A space may end the path or be part of it.
-                endings = (os.path.normpath("." + rest[: each.start()]) for each in _PATH_END.finditer(rest))
-                return len(start) if any(each == "." or each in self.tracked for each in endings) else 0
+                endings = (rest[: each.start()] for each in _NAME_END.finditer(rest))
+                names = (os.path.normpath(f".{each}") for each in endings if os.path.exists(start + each))
+                return 0 if any(self._stays(name) for name in names if name != ".") else len(start)
             if end[0] == "/" and not os.path.isdir(start):
                 break
         return 0
+
+    def _stays(self, name: str) -> bool:
+        path = self.checkout / name
+        is_outside = name == ".git" or name.startswith("..") or self.folder.is_relative_to(path)
+        return is_outside or untracked.is_environment(path)
 
 
 def check_out(history: History, commit: str, made_before: float) -> Worktree:

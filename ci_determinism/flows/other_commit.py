@@ -5,6 +5,7 @@ import dataclasses
 import os
 import re
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -24,7 +25,8 @@ from ci_determinism.model.trace import Trace
 # The environment is the user's. An installation from the worktree would leave it pointing at a folder that is gone.
 _NO_INSTALLING = {"PIP_DRY_RUN": "1", "UV_NO_SYNC": "1"}
 _INSTALLS_ANYWAY = re.compile(
-    r"\b(uv (pip|sync|add)|(conda|mamba|poetry|pixi|pdm) install|setup\.py (develop|install))"
+    r"\b(uv (pip|sync|add|remove|venv)|pip[\d.]* uninstall|setup\.py (develop|install)"
+    r"|(conda|(micro)?mamba|poetry|pixi|pdm|pipenv)( env)? (install|sync|add|update|remove|uninstall))\b"
 )
 _SCRIPT = re.compile(r"(?!(.*/)?(tests?/|test_[^/]*$)).*\.(py|sh)$")
 _FILE_NAME = re.compile(r"""(?<=[/"'\s>=])[\w-]+(?:\.\w+)+(?=["'\s]|$)""")
@@ -55,6 +57,7 @@ class OtherCommit:
         self._job = job
         # The probe does not see which shell scripts a run executes.
         self._commands = ""
+        self._began = 0.0
         self.environment_edits = tuple(sorted(filter(self._edits_environment, self.worktree.changed)))
         self._mentions = _files_mentioned(self.worktree)
 
@@ -109,6 +112,7 @@ class OtherCommit:
     def twins(self, test: Test) -> Iterator[Twins]:
         job = self._job
         self._commands += f" {test.settings.setup} {test.settings.run}"
+        self._began = time.time()
         with local.executor(test, job.interrupted) as executor:
             runner = Runner(test, executor, job, self._name)
             try:
@@ -128,14 +132,25 @@ class OtherCommit:
         self.check_code(reads)
         worktree, reads = self.worktree, reads or set()
         for script, mentioned in sorted(self._mentions.items()):
+            named = sorted(each for each in reads if each.name in mentioned)
+            if cache := next(filter(self._left_by_the_change, named), None):
+                raise CannotJudge(
+                    f"The {self._name} run read `{cache}`, which this change's `{script}` may have written in its "
+                    "own run. Keep it in `{out}` or in the repository's folder, so that each commit makes its own."
+                )
             if worktree.folder / script in reads or (script.endswith(".sh") and script in self._commands):
                 continue
-            for read in sorted(each for each in reads if each.name in mentioned):
+            for read in named:
                 if data := self._made_since(script, read):
                     raise CannotJudge(
                         f"The {self._name} run read `{data}`, which this change's `{script}` may have made before "
                         "the job. Make it in the test's `setup` instead, so that each commit makes its own."
                     )
+
+    def _left_by_the_change(self, read: Path) -> bool:
+        if read.is_relative_to(self.worktree.folder) or "-packages/" in str(read) or not read.is_file():
+            return False
+        return self._job.started <= read.stat().st_mtime < self._began
 
     def _made_since(self, script: str, read: Path) -> str | None:
         """The name of an untracked file that dates from between an edit of the script and this job."""
@@ -193,18 +208,24 @@ def _pointed_at(worktree: Worktree, test: Test, also_watched: set[str]) -> Test:
     commands = {key: getattr(settings, key) for key in ("run", "setup") if getattr(settings, key)}
     for command in commands.values():
         if found := _INSTALLS_ANYWAY.search(command if isinstance(command, str) else " ".join(command)):
-            raise CannotJudge(f"Its `{found[0]}` would change your environment. Install before the job instead.")
+            raise CannotJudge(
+                f"`{worktree.commit[:7]}` cannot be run, because its `{found[0]}` would change your environment. "
+                "Install before the job instead."
+            )
     moved = {
         key: worktree.moved(each) if isinstance(each, str) else tuple(map(worktree.moved, each))
         for key, each in commands.items()
     }
+    metrics = settings.metrics
+    if metrics and metrics.path:
+        metrics = metrics.model_copy(update={"path": worktree.moved(metrics.path)})
     from_job = {name: worktree.moved(value) for name, value in os.environ.items() if name not in ("PWD", "OLDPWD")}
     variables = {name: value for name, value in from_job.items() if value != os.environ[name]}
     variables |= {name: worktree.moved(value) for name, value in settings.env.items()} | _NO_INSTALLING
     names = tuple({name.rpartition("/")[2] for name in worktree.changed} | also_watched)
     return dataclasses.replace(
         test,
-        settings=settings.model_copy(update={**moved, "env": variables, "vary": ()}),
+        settings=settings.model_copy(update={**moved, "env": variables, "metrics": metrics, "vary": ()}),
         folder=Path(worktree.moved(str(test.folder))),
         redirect=Redirect(str(worktree.checkout), str(worktree.folder), names),
     )

@@ -19,12 +19,13 @@ def check_out(repository, tmp_path):
 def test_every_spelling_of_the_checkout_is_pointed_at_the_worktree(repository, check_out, tmp_path):
     repository.write("my scripts/train.sh", "")
     repository.commit()
+    repository.write(".venv/pyvenv.cfg", "")
     (tmp_path / "a link").symlink_to(repository.folder)
     worktree = check_out()
     for root in (repository.folder, tmp_path / "a link"):
-        for text in ("sh '{}/my scripts/train.sh' x", "{0}:{0}/", "(cd {})", "--config={}/./train.py"):
+        for text in ("sh '{}/my scripts/train.sh' x", "{0}:{0}/", "(cd {}) && cd ../../..", "--cache={}/untracked"):
             assert worktree.moved(text.format(root)) == text.format(worktree.folder)
-        for text in (f"{root}/.venv/bin/python", f"{root}-data", f"/mnt{root}"):
+        for text in (f"{root}/.venv/bin/python", f"{root}-data", f"{root}/../data", f"/mnt{root}"):
             assert worktree.moved(text) == text
 
 
