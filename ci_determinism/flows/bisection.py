@@ -111,7 +111,7 @@ class _Search:
                 other = OtherCommit(history, commit, commit[:7], self.job)
                 with other.twins(other.test(self.test.name, or_ours=True)) as twins:
                     traces = [twins.short_run(steps)] if steps else twins.fill(runs)
-                    other.check_code(twins.runner.checkout_reads)
+                    other.check_reads(twins.runner.checkout_reads)
                     return traces
         finally:
             if self.job.interrupted.is_set():

@@ -125,12 +125,9 @@ class OtherCommit:
         return str(error).replace(f"{self.worktree.folder}/", "")
 
     def check_isolation(self, twins: Twins) -> None:
-        self.check_reads(twins.runner.checkout_reads)
-
-    def check_reads(self, reads: set[Path] | None) -> None:
         """Runs that used any of the change's files, or data made by them, say nothing about this commit."""
-        self.check_code(reads)
-        worktree, reads = self.worktree, reads or set()
+        self.check_reads(twins.runner.checkout_reads)
+        worktree, reads = self.worktree, twins.runner.checkout_reads or set()
         for script, mentioned in sorted(self._mentions.items()):
             named = sorted(each for each in reads if each.name in mentioned)
             if cache := next(filter(self._left_by_the_change, named), None):
@@ -163,7 +160,8 @@ class OtherCommit:
         edited = (worktree.checkout / script).stat().st_mtime
         return name if edited <= data.stat().st_mtime < self._job.started else None
 
-    def check_code(self, reads: set[Path] | None) -> None:
+    def check_reads(self, reads: set[Path] | None) -> None:
+        """For the change's own files only. An old commit is expected to share today's data."""
         worktree = self.worktree
         if reads is None:
             if python := [name for name in worktree.changed if name.endswith(".py")]:
