@@ -65,6 +65,6 @@ def test_the_permutation_p(seed, reference, new):
 def test_the_visible_shift_has_the_stated_power(reference, new, alpha):
     freedom, shift = reference + new - 2, permutation.visible_shift(reference, new, alpha)
     power = stats.nct.sf(stats.t.ppf(1 - alpha / 2, freedom), freedom, shift / (1 / reference + 1 / new) ** 0.5)
-    assert power == pytest.approx(permutation.POWER, abs=0.01)
+    assert power == pytest.approx(permutation.POWER, abs=1e-4)
     if reference == new:
         assert permutation.runs_a_side(shift, alpha) == reference

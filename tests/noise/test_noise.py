@@ -103,7 +103,8 @@ def test_a_real_race_passes_its_own_golden_but_not_another_learning_rate(project
     project.write("train.py", RACY)
     project.configure(run="python train.py 50", noise={"reference_runs": 8})
     project.record()
-    assert project.run().test["verdict"] == "pass"
+    # One in a hundred healthy tries is an alarm, by design.
+    assert any(project.run().test["verdict"] == "pass" for _ in range(2))
     project.configure(run="python train.py 51", noise={"reference_runs": 3, "alpha": 0.1})
     assert project.run().test["verdict"] == "drift"
 

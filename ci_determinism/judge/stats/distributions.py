@@ -2,9 +2,11 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 
 _TINY = 1e-300
+_SLICES = 100
 
 
 def beta_cdf(x: float, a: float, b: float) -> float:
@@ -36,6 +38,23 @@ def student_quantile(share: float, freedom: int) -> float:
     """For a share of at least a half."""
     x = beta_quantile(2 * (1 - share), freedom / 2, 0.5)
     return math.sqrt(freedom * (1 - x) / x)
+
+
+@functools.cache
+def noncentrality(threshold: float, freedom: int, share: float) -> float:
+    """How far a t statistic must be shifted to exceed the threshold this often."""
+    reach = 9 / math.sqrt(2 * freedom)
+    low, high = max(0.0, 1 - reach), 1 + reach
+    # The estimated deviation as a share of the true one, and how likely each is.
+    scales = [low + (high - low) * (index + 0.5) / _SLICES for index in range(_SLICES)]
+    weights = [math.exp((freedom - 1) * math.log(scale) - freedom * (scale**2 - 1) / 2) for scale in scales]
+    farthest, total = threshold * high + 10, sum(weights)
+
+    def exceeding(part: float) -> float:
+        tails = (math.erfc((threshold * scale - part * farthest) / math.sqrt(2)) / 2 for scale in scales)
+        return sum(map(operator.mul, weights, tails)) / total
+
+    return _solve(exceeding, share) * farthest
 
 
 def _solve(increasing: Callable[[float], float], target: float) -> float:

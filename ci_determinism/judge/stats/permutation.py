@@ -7,7 +7,7 @@ import random
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ci_determinism.judge.stats.distributions import student_quantile
+from ci_determinism.judge.stats.distributions import noncentrality, student_quantile
 from ci_determinism.model.noise import smallest_p
 
 POWER = 0.8
@@ -64,7 +64,7 @@ def visible_shift(reference: int, new: int, alpha: float, critical: float = 0) -
     """In standard deviations: the shift that is caught with the chance POWER."""
     freedom = reference + new - 2
     threshold = max(student_quantile(1 - alpha / 2, freedom), critical)
-    return (threshold + student_quantile(POWER, freedom)) * math.sqrt(1 / reference + 1 / new)
+    return noncentrality(threshold, freedom, POWER) * math.sqrt(1 / reference + 1 / new)
 
 
 def runs_a_side(shift: float, alpha: float) -> int:
