@@ -1,6 +1,7 @@
-"""The transformer that the benchmarks train. As a script: `workload.py STEPS`."""
+"""The transformer that the benchmarks train."""
 
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,8 @@ def transformer_step(
     layer = nn.TransformerEncoderLayer(width, max(width // 64, 1), 4 * width, dropout=0.0, batch_first=True)
     encoder = nn.TransformerEncoder(layer, layers, enable_nested_tensor=False)
     model = nn.Sequential(nn.Embedding(vocabulary, width), encoder, nn.Linear(width, vocabulary)).to(device)
+    if device != "cpu":
+        model[2].weight = model[0].weight
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
     length = min(tokens, 128 if device == "cpu" else 1024)
 
@@ -32,7 +35,55 @@ def transformer_step(
     return step
 
 
+def small_tensors_step() -> Callable[[], None]:
+    """1,000 tensors of 32 or 1,024 numbers."""
+    torch.manual_seed(0)
+    model = nn.Sequential(*(nn.Linear(32, 32) for _ in range(500)))
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        hidden = torch.randn(1024, 32)
+        for layer in model:
+            hidden = hidden + layer(hidden) / 100
+        hidden.square().mean().backward()
+        optimizer.step()
+
+    return step
+
+
+def gpt2_steps() -> Callable[[], None]:
+    """Ten steps of GPT-2 small's size in bf16, so that the host runs ahead of the GPU as it does in training."""
+    step = transformer_step(width=768, layers=12, tokens=16 * 1024, device="cuda", vocabulary=50304)
+
+    def steps() -> None:
+        for _ in range(10):
+            step()
+        torch.cuda.synchronize()
+
+    return steps
+
+
+_WORKLOADS: dict[str, Callable[[], Callable[[], None]]] = {
+    "usual": transformer_step,
+    "few-tokens": lambda: transformer_step(tokens=32),
+    "large": lambda: transformer_step(width=832),
+    "small-tensors": small_tensors_step,
+    "gpt2": gpt2_steps,
+}
+
+
+def main(wanted: str) -> None:
+    """A number trains for so many steps. A workload's name makes a step for each line of input, and prints its time."""
+    step = _WORKLOADS.get(wanted, transformer_step)()
+    for _ in range(int(wanted)) if wanted.isdecimal() else sys.stdin:
+        started = time.perf_counter()
+        step()
+        seconds = time.perf_counter() - started
+        # Idle threads spin for a while, and would slow the other trainer's turn.
+        time.sleep(0 if wanted.isdecimal() else 0.02)
+        print(seconds, flush=True)
+
+
 if __name__ == "__main__":
-    train = transformer_step()
-    for _ in range(int(sys.argv[1])):
-        train()
+    main(sys.argv[1])

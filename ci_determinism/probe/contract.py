@@ -25,7 +25,7 @@ STEP_LINE = b'{"type":"step"'
 PASS_LINE = b'{"type":"pass"'
 
 # Rename this whenever a fingerprint's value changes: goldens with another name keep gating on their losses.
-ALGORITHM = "crc32+weighted64/1"
+ALGORITHM = "sums+crc32+weighted64/2"
 
 # Whole names only: a prefix such as NCCL_ would let host names and credentials into goldens.
 RECORDED_VARIABLES = (

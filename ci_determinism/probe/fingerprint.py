@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from . import device_hash, readback, tensors
+from . import condensing, device_hash, readback, tensors
 
 
 class Fingerprint:
@@ -24,18 +24,24 @@ class Fingerprint:
 
     def add(self, values: Iterable[Any]) -> None:
         """Take in tensors as they are now. None stands for an absent gradient."""
-        on_device: dict[Any, list[Any]] = {}
+        groups: dict[tuple[Any, Any], list[Any]] = {}
+        layout: list[Any] = []
         for value in values:
-            self._digest.update(b";")
+            layout.append(None)
             for tensor in () if value is None else tensors.plain(value):
-                self.empty = False
-                self._digest.update(f"{tensor.dtype}{tuple(tensor.shape)}".encode())
-                if device_hash.applies_to(tensor):
-                    on_device.setdefault(tensor.device, []).append(tensor)
-                else:
-                    self._digest.update(_crc32(tensor).to_bytes(4, "little"))
-        for device, group in on_device.items():
-            self._readings.append(readback.Reading(device_hash.weighted_sum(map(_contiguous, group), device)))
+                layout.append((tensor.dtype, *tensor.shape))
+                groups.setdefault((tensor.device, tensor.dtype), []).append(tensor)
+        self._digest.update(repr(layout).encode())
+        self.empty = self.empty and not groups
+        with torch.no_grad():
+            for (device, _), group in groups.items():
+                if device_hash.applies_to(group[0]):
+                    parts = condensing.condensed(group, condensing.ON_DEVICE)
+                    self._readings.append(readback.Reading(device_hash.weighted_sum(parts, device)))
+                    continue
+                on_host = group if device.type == "cpu" else [tensor.cpu() for tensor in group]
+                for part in condensing.condensed(on_host, condensing.ON_HOST):
+                    self._digest.update(_crc32(part).to_bytes(4, "little"))
 
     def ready(self) -> bool:
         return all(reading.ready() for reading in self._readings)
@@ -60,12 +66,7 @@ def generators() -> dict[str, str]:
     return {name: f"{state:016x}" for name, state in states.items()}
 
 
-def _contiguous(tensor: Any) -> Any:
-    return tensor.detach().resolve_conj().resolve_neg().contiguous()
-
-
-def _crc32(tensor: Any) -> int:
-    host = _contiguous(tensor).cpu()
-    size = host.numel() * host.element_size()
+def _crc32(host: Any) -> int:
+    size = host.nbytes
     # Not through numpy(), which makes the storage non-resizable and so breaks FSDP.
     return zlib.crc32((ctypes.c_char * size).from_address(host.data_ptr())) if size else 0

@@ -8,11 +8,15 @@ from typing import Any
 import torch
 
 _MAX_NESTING = 4
+_ORDINARY = (torch.Tensor, torch.nn.Parameter)
 
 
 def plain(tensor: Any) -> Iterator[Any]:
     """Yield the dense local tensors behind a DTensor, another wrapper, or a sparse or nested tensor."""
-    if hasattr(type(tensor), "trigger_wait"):
+    if type(tensor) in _ORDINARY and tensor.layout == torch.strided and not tensor.is_nested:
+        if not tensor.is_meta and tensor.untyped_storage().nbytes():  # FSDP frees storage and keeps the shape
+            yield tensor
+    elif hasattr(type(tensor), "trigger_wait"):
         yield from plain(tensor.trigger_wait())
     elif hasattr(type(tensor), "__tensor_flatten__"):
         for name in tensor.__tensor_flatten__()[0]:
@@ -25,7 +29,7 @@ def plain(tensor: Any) -> Iterator[Any]:
         sparse = tensor.detach().to_sparse_coo()
         yield sparse._indices()
         yield sparse._values()
-    elif not tensor.is_meta and tensor.untyped_storage().nbytes():  # FSDP frees storage and keeps the shape
+    elif not tensor.is_meta and tensor.untyped_storage().nbytes():
         yield tensor
 
 

@@ -49,8 +49,8 @@ def _explanation(explanation: Explanation) -> Iterator[Paragraph]:
         yield Paragraph(label, f"`{cause.id}`. {cause.evidence}", _quote(cause))
         yield Paragraph("Fix" if cause.confirmed else "Try", cause.fix)
     if explanation.conclusion:
-        label = "Still open" if causes and explanation.outcome == "unknown" else _CONCLUSIONS.get(explanation.outcome)
-        yield Paragraph(label or "Still open", explanation.conclusion)
+        ending = None if causes and explanation.outcome == "unknown" else _CONCLUSIONS.get(explanation.outcome)
+        yield Paragraph(ending or "Still open", explanation.conclusion)
 
 
 def _quote(place: Line) -> str:

@@ -38,7 +38,7 @@ def headline(result: Result) -> str:
     if result.problems or not result.tests:
         return "could not be judged"
     stale = sum(test.has_stale_golden for test in ran)
-    skipped += f", {stale} despite a stale golden" if stale else ""
+    skipped += f" ({stale} of them despite a stale golden)" if stale else ""
     return f"{phrases.count(len(ran), 'test')} passed{skipped}" if ran else "every test was skipped"
 
 

@@ -15,14 +15,18 @@ def torch():
     return torch
 
 
-@pytest.fixture(params=["host", "device hash on the CPU", "cuda"])
+@pytest.fixture(params=["host", "host, summed", "device hash on the CPU", "cuda"])
 def fingerprint(request, torch, monkeypatch):
-    from ci_determinism.probe import device_hash
+    from ci_determinism.probe import condensing, device_hash
     from ci_determinism.probe.fingerprint import Fingerprint
 
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("there is no GPU")
     if request.param != "host":
+        monkeypatch.setattr(condensing, "COLUMNS", 3)
+        for name in ("ON_HOST", "ON_DEVICE"):
+            monkeypatch.setattr(condensing, name, condensing.Sizes(alone=96, chunk=160, least_summed=48))
+    if not request.param.startswith("host"):
         monkeypatch.setattr(device_hash, "CHUNK_BYTES", 64)  # so that small tensors cross chunks
         monkeypatch.setattr(device_hash, "_weights", device_hash._weights.__wrapped__)
         monkeypatch.setattr(device_hash, "applies_to", lambda _tensor: True)
@@ -87,3 +91,35 @@ def test_the_journal_holds_records_in_order_until_their_values_arrive(tmp_path):
     assert len(path.read_text().splitlines()) == 1
     journal.flush(wait=True)
     assert [line.split("[")[1][:3] for line in path.read_text().splitlines()] == ["1.0", "2.5", "3.0"]
+
+
+@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "complex64", "bool", "uint16"])
+def test_unusual_dtypes_and_unaligned_views(torch, fingerprint, dtype):
+    if not hasattr(torch, dtype):
+        pytest.skip(f"this torch has no {dtype}")
+    tensor = (torch.arange(200_001) % 7).to(getattr(torch, dtype))
+    parts = tensor[1:], tensor[1:4], tensor[2:9:2]
+    assert fingerprint(*parts) == fingerprint(*(part.clone() for part in parts)) != fingerprint(tensor[:-1], *parts[1:])
+
+
+def test_hashing_on_a_device_takes_few_launches_and_bounded_memory(torch):
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    from ci_determinism.probe import condensing, device_hash
+
+    made = []
+
+    class Launches(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            result = func(*args, **(kwargs or {}))
+            assert func is not torch.ops.aten._local_scalar_dense.default, "that would wait for the device"
+            made.extend([] if func.is_view else [result.nbytes])
+            return result
+
+    layer = [(768, 2304), (2304,), (768, 768), (768,), (768, 3072), (3072,), (3072, 768), *[(768,)] * 5]
+    gpt2 = [torch.empty(shape, device="meta") for shape in [(50257, 768), (1024, 768), *layer * 12]]
+    device_hash._weights(gpt2[0].device)
+    with Launches():
+        device_hash.weighted_sum(condensing.condensed(gpt2, condensing.ON_DEVICE), gpt2[0].device)
+    assert len(made) <= 40
+    assert max(made) <= condensing.ON_DEVICE.chunk

@@ -1,0 +1,62 @@
+"""A step with the probe and all default signals, against a bare step.
+
+The probe cannot be taken out of a process, so a bare and a probed trainer take turns, one step each.
+"""
+
+import contextlib
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.figures import Figure, show
+from ci_determinism.execute.injection import Injection
+from ci_determinism.model.conditions import Conditions
+from ci_determinism.model.settings import TestSettings
+from ci_determinism.traces import probe_records
+
+_WARM_UP = 3
+_ROOT = Path(__file__).parents[1]
+
+
+@contextlib.contextmanager
+def _trainer(workload: str, variables: dict[str, str]) -> Iterator["subprocess.Popen[str]"]:
+    command = [sys.executable, "-m", "benchmarks.workload", workload]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command, cwd=_ROOT, env=os.environ | variables, stdin=pipe, stdout=pipe, text=True
+    ) as process:
+        yield process
+
+
+def _step(process: "subprocess.Popen[str]") -> float:
+    assert process.stdin and process.stdout
+    print(file=process.stdin, flush=True)
+    return float(process.stdout.readline())
+
+
+def cost(workload: str, turns: int, label: str, most: float | None = None) -> Figure:
+    """The median over turns, which a busy moment of the machine does not move."""
+    with tempfile.TemporaryDirectory() as name:
+        records = Path(name)
+        probing = Injection(records, "").variables(records, TestSettings(run="x"), Conditions(), os.environ)
+        with _trainer(workload, {}) as bare, _trainer(workload, probing) as probed:
+            pairs = [(_step(bare), _step(probed)) for _ in range(_WARM_UP + turns)][_WARM_UP:]
+        trace = probe_records.read(records, None, None)
+        assert trace and {"loss", "gradients", "parameters"} <= {key.name for key in trace.series}
+    step = statistics.median(bare for bare, _ in pairs)
+    return Figure(label, statistics.median(probed / bare for bare, probed in pairs), most, f"{step * 1000:.0f} ms bare")
+
+
+def figures() -> Iterator[Figure]:
+    yield cost("usual", 120, "a probed step, against a bare one", 1.04)
+    yield cost("few-tokens", 120, "  at 32 tokens a step")
+    yield cost("large", 12, "  at ten times the parameters")
+    yield cost("small-tensors", 60, "  with 1,000 small tensors")
+
+
+if __name__ == "__main__":
+    sys.exit(show(figures()))
