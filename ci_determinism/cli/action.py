@@ -43,7 +43,9 @@ def _annotate(level: str, title: str, message: str) -> None:
 
 
 def _run(options: dict[str, Any]) -> Result:
-    plan = run.make_plan(*(options[name] for name in ("tests", "tags", "config", "shard", "no_explain", "base")))
+    plan = run.make_plan(
+        **{name: value for name, value in options.items() if name not in ("dry_run", "out", "as_json")}
+    )
     return common.run_plan(plan, options["out"], options["as_json"])
 
 

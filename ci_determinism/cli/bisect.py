@@ -25,7 +25,6 @@ def command(test: str, good: str, bad: str, config: Path | None, out: Path, as_j
     """
     plan, printer = common.plan_of_one(test, config), Printer(stderr=as_json)
     with check.job(plan, out, Reporter(printer)) as job:
-        job.progress.test_started(plan.tests[0].name)
         found = bisection.bisect(job, good, bad, functools.partial(report.show_probed, printer))
     report.show(printer, found)
     if as_json:

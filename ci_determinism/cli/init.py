@@ -55,7 +55,6 @@ def command(
     printer = Printer(stderr=as_json)
     report.show_kept(printer, where)
     progress = Reporter(printer)
-    progress.test_started(test.name)
     try:
         found = survey.survey(test, progress)
     finally:

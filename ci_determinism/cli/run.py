@@ -1,6 +1,7 @@
 import dataclasses
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -20,26 +21,22 @@ from ci_determinism.report.console import Printer
 @common.config_option
 @click.option("--base", metavar="REF", help="On drift, run this commit too, to say whose drift it is.")
 @click.option("--shard", metavar="I/N", help="Only the Ith of N parts of the selection.")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="The most runs at once.  [default: 1 without GPUs; with `gpus`, all that fit]",
+)
 @click.option("--dry-run", is_flag=True, help="Print the selected tests and their settings, and run nothing.")
 @click.option("--no-explain", is_flag=True, help="Make no extra runs to explain a failed repeat.")
 @common.out_option
 @common.json_option
-def command(
-    tests: tuple[str, ...],
-    tags: tuple[str, ...],
-    config: Path | None,
-    base: str | None,
-    shard: str | None,
-    dry_run: bool,
-    no_explain: bool,
-    out: Path,
-    as_json: bool,
-) -> int:
+def command(dry_run: bool, out: Path, as_json: bool, **options: Any) -> int:
     """Run the configured tests, and compare them with each other and with their goldens.
 
     A TEST is a name or a glob. With none, all tests run.
     """
-    plan = make_plan(tests, tags, config, shard, no_explain, base)
+    plan = make_plan(**options)
     if not dry_run:
         return common.run_plan(plan, out, as_json).exit_code
     terminal.show_plan(Printer(stderr=as_json), plan)
@@ -56,7 +53,8 @@ def make_plan(
     shard: str | None,
     no_explain: bool,
     base: str | None,
+    jobs: int | None,
 ) -> Plan:
     loaded = load.load(config or load.DEFAULT_PATH, {"explain": None} if no_explain else {})
     plan = select.plan(loaded, tests, tags, select.parse_shard(shard) if shard else None)
-    return dataclasses.replace(plan, base=base or check.base_in_workflow())
+    return dataclasses.replace(plan, base=base or check.base_in_workflow(), jobs=jobs)

@@ -16,7 +16,7 @@ from ci_determinism.model.base import Strict
 from ci_determinism.model.errors import InputError
 from ci_determinism.model.metrics import Metrics
 from ci_determinism.model.names import check_name
-from ci_determinism.model.settings import Budget, Noise, Options, TestSettings, Tolerance, Tolerances
+from ci_determinism.model.settings import Budget, Noise, Options, Slurm, TestSettings, Tolerance, Tolerances
 
 DEFAULT_PATH = Path("ci-determinism.yml")
 DEFAULT_LABEL = "update-goldens"
@@ -42,6 +42,7 @@ _NESTED: dict[str, type[Strict]] = {
     "metrics": Metrics,
     "explain": Budget,
     "noise": Noise,
+    "slurm": Slurm,
 }
 _OTHER_WORDS = {"command": "run", "cmd": "run", "script": "run", "environment": "env", "working-directory": "cwd"}
 

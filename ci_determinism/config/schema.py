@@ -98,9 +98,10 @@ def _add_short_forms(definitions: dict[str, _Schema]) -> None:
     _also(test, "signals", {"type": "string", "pattern": f"^ *({signal})( *, *({signal}))* *$"})
     variation = "|".join(get_args(Variation))
     _also(test, "vary", {"type": "string", "pattern": f"^ *({variation})( *, *({variation}))* *$"})
-    for key in ("explain", "noise"):
+    for key in ("explain", "noise", "slurm"):
         _also(test, key, {"enum": [*_ON, *_OFF, 1, 0]})
     _also(definitions["Budget"]["properties"], "time", {"type": "string", "pattern": _DURATION})
+    _also(definitions["Slurm"]["properties"], "options", {"type": "string"})
     _also(test, "metrics", {"enum": metrics["properties"]["from"]["enum"]})
     _also(test, "tolerance", {"const": "exact"})
     for key in ("repeat", "golden", "same_as"):

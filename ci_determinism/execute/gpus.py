@@ -3,8 +3,8 @@
 import contextlib
 import functools
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from ci_determinism.model.errors import CannotJudge
 from ci_determinism.model.trace import Accelerator
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
+HIDDEN = {_VISIBLE: "", "HIP_VISIBLE_DEVICES": ""}
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Gpu:
     selector: str
     uuid: str
     model: str
-    handle: Any
+    handle: Any = field(compare=False)
 
     @property
     def accelerator(self) -> Accelerator:
@@ -60,20 +61,24 @@ def visible(environment: Mapping[str, str]) -> list[Gpu]:
     return chosen
 
 
-def limit_to(count: int | None, environment: Mapping[str, str]) -> dict[str, str]:
-    """The variables that show a test exactly `count` of the GPUs that the job may use."""
-    if count is None:
-        return {}
-    if count == 0:
-        return {_VISIBLE: "", "HIP_VISIBLE_DEVICES": ""}
+def of_one_kind(count: int, environment: Mapping[str, str]) -> list[Gpu]:
+    """The job's GPUs of the first model that it has enough of. Always the same, so that the platform is too."""
     available = visible(environment)
-    if len(available) < count:
-        reason = f"NVML says: {inventory().problem}" if inventory().problem else f"this job sees {len(available)}"
-        raise CannotJudge(f"The test asks for {count} GPU{'s' * (count > 1)}, but {reason}.")
+    for model in dict.fromkeys(gpu.model for gpu in available):
+        if len(alike := [gpu for gpu in available if gpu.model == model]) >= count:
+            return alike
+    seen = f"this job sees {len(available)}{', of different kinds' * (len(available) >= count)}"
+    reason = f"NVML says: {inventory().problem}" if inventory().problem else seen
+    raise CannotJudge(f"The test asks for {count} GPU{'s' * (count > 1)}, but {reason}.")
+
+
+def showing(chosen: Sequence[Gpu], environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables that show a run just these of the job's GPUs."""
     if _VISIBLE in environment:
-        return {_VISIBLE: ",".join(entry.strip() for entry in environment[_VISIBLE].split(",")[:count])}
+        entries = dict(zip(visible(environment), environment[_VISIBLE].split(","), strict=False))
+        return {_VISIBLE: ",".join(entries[gpu].strip() for gpu in chosen)}
     # NVML counts in bus order, and CUDA only does when told to.
-    return {_VISIBLE: ",".join(gpu.selector for gpu in available[:count]), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+    return {_VISIBLE: ",".join(gpu.selector for gpu in chosen), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 
 
 def in_use(gpus: list[Gpu], pids: set[int]) -> set[str]:

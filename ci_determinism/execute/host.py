@@ -16,14 +16,15 @@ _INSTRUCTION_SETS = {"avx512f": "avx512", "avx2": "avx2", "sve": "sve"}
 def describe() -> Host:
     cpuinfo = Path("/proc/cpuinfo")
     text = cpuinfo.read_text(encoding="utf-8") if cpuinfo.exists() else ""
-    vendor = _field(text, "vendor_id|CPU implementer") or platform.processor() or "unknown"
-    flags = _field(text, "flags|Features").split()
-    return Host(
-        architecture=platform.machine(),
-        vendor=_VENDORS.get(vendor, vendor),
-        instruction_set=next((name for flag, name in _INSTRUCTION_SETS.items() if flag in flags), "default"),
-        cores=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1,
-    )
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return parse(platform.machine(), text or f"vendor_id: {platform.processor()}", cores)
+
+
+def parse(architecture: str, cpuinfo: str, cores: int) -> Host:
+    vendor = _field(cpuinfo, "vendor_id|CPU implementer") or "unknown"
+    flags = _field(cpuinfo, "flags|Features").split()
+    instruction_set = next((name for flag, name in _INSTRUCTION_SETS.items() if flag in flags), "default")
+    return Host(architecture, _VENDORS.get(vendor, vendor), instruction_set, cores)
 
 
 def _field(text: str, names: str) -> str:

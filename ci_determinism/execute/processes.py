@@ -38,6 +38,11 @@ def side_by_side() -> Iterator[None]:
             _in_lanes.clear()
 
 
+def is_within_a_run() -> bool:
+    """Whether another copy of us started this one, as part of a test."""
+    return _MARK in os.environ
+
+
 class Descendants:
     """Ends, on leaving the block, all processes started within it.
 

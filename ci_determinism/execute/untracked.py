@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ci_determinism.execute.git import Git
+from ci_determinism.execute.scratch import OUR_FOLDER_MARK
 from ci_determinism.model import dependencies
 
 # Small files are copied, so that a run which rewrites them leaves the user's alone. The rest is linked.
@@ -15,7 +16,6 @@ _LARGEST_COPY = 4 << 20
 _MOST_FILES = 1000
 _SOURCES = (".py", ".sh", ".yml", ".yaml", ".toml", ".gin")
 _LEFT_OUT = ("__pycache__", ".git")
-_OUTPUT_FOLDER_MARK = ".ci-determinism-files"
 
 
 def share(checkout: Path, worktree: Path, made_before: float) -> set[str]:
@@ -50,7 +50,7 @@ class _Sharing:
     made_before: float
 
     def provide(self, source: Path, *, may_copy: bool = True) -> None:
-        if source in self.held_back or source.name in _LEFT_OUT or os.path.exists(source / _OUTPUT_FOLDER_MARK):
+        if source in self.held_back or source.name in _LEFT_OUT or os.path.exists(source / OUR_FOLDER_MARK):
             return
         target = self._in_worktree(source)
         if source.is_dir() and not source.is_symlink():

@@ -1,6 +1,7 @@
 """The base commit: whose drift it is, and the reference for `golden: base`."""
 
 import contextlib
+import copy
 import dataclasses
 import threading
 
@@ -35,12 +36,13 @@ class Base:
                     self._found = error
         if isinstance(self._found, CannotJudge):
             raise self._found
-        return self._found
+        # It remembers what one test ran, and tests may ask at the same time.
+        return copy.copy(self._found)
 
     def _check_out(self) -> OtherCommit:
         if self._job.plan.base is None:
             raise CannotJudge("`golden: base` needs a base commit. Name it with `--base REF`.")
-        history = self._stack.enter_context(other_commit.temporary_history(self._job.root))
+        history = self._stack.enter_context(other_commit.temporary_history(self._job))
         named = history.find(self._job.plan.base)
         # A branch that has moved on holds changes that this one lacks.
         fork = history.git.ask("merge-base", named, history.find("HEAD"))
@@ -85,7 +87,8 @@ class Base:
                     base.check_isolation(twins)
         except CannotJudge as error:
             raise CannotJudge(f"The base, `{base.commit[:7]}`, gave nothing to compare with. {error}") from error
-        return judgement, known
+        notes = () if base.worktree.changed else ("No file differs from the base's, so only the repeat is checked.",)
+        return dataclasses.replace(judgement, notes=notes), known
 
 
 def _blame(base: OtherCommit, twins: Twins, test: Test, platform: str, golden: Trace, drift: Judgement) -> Blame:

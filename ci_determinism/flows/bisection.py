@@ -20,7 +20,7 @@ _HASH_LINE = re.compile(r"^[0-9a-f]{40,64}\b", re.MULTILINE)
 
 
 def bisect(job: Job, good: str, bad: str, report: Callable[[Probed], None]) -> Bisection:
-    with other_commit.temporary_history(job.root) as history:
+    with other_commit.temporary_history(job) as history:
         try:
             ends = history.find(good), history.find(bad)
             history.deepen(ends[1])
@@ -106,7 +106,7 @@ class _Search:
 
     def _run(self, commit: str, runs: int, steps: int | None) -> list[Trace]:
         try:
-            with other_commit.temporary_history(self.job.root) as history:
+            with other_commit.temporary_history(self.job) as history:
                 history.borrow(self.history)
                 other = OtherCommit(history, commit, commit[:7], self.job)
                 with other.twins(other.test(self.test.name, or_ours=True)) as twins:

@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ci_determinism.execute import checkout, interruption
 from ci_determinism.execute.git import Git
-from ci_determinism.flows import output, trial
+from ci_determinism.execute.seats import Seats
+from ci_determinism.flows import output, scheduling, side_by_side, trial
 from ci_determinism.flows.base import Base
 from ci_determinism.flows.job import Job
 from ci_determinism.github import events
@@ -19,7 +21,7 @@ from ci_determinism.model.settings import Plan, Test
 @contextlib.contextmanager
 def job(plan: Plan, out: Path, progress: Progress) -> Iterator[Job]:
     with interruption.deferred() as interrupted, output.writing(out) as writer:
-        yield Job(plan, *_origin(plan), writer, progress, interrupted)
+        yield Job(plan, *_origin(plan), writer, progress, interrupted, Seats(plan.jobs or 1, interrupted))
 
 
 # Takes a test, and a function that saves its result so far.
@@ -35,27 +37,33 @@ def run(plan: Plan, out: Path, progress: Progress) -> Result:
 
 
 def each_test(
-    plan: Plan, out: Path, progress: Progress, judge_in: Callable[[Job, contextlib.ExitStack], Judge]
+    plan: Plan,
+    out: Path,
+    progress: Progress,
+    judge_in: Callable[[Job, contextlib.ExitStack], Judge],
+    together: bool = True,
 ) -> Result:
     with job(plan, out, progress) as shared, contextlib.ExitStack() as stack:
-        judge = judge_in(shared, stack)
+        judge, saving = judge_in(shared, stack), threading.Lock()
         tests = {test.name: trial.unjudged(test, "error", "The job ended before this test did.") for test in plan.tests}
 
         def save(*judged: TestResult, interrupted: bool = False) -> Result:
-            tests.update((each.name, each) for each in judged)
-            result = Result.of(tests.values(), shared.origin, interrupted=interrupted)
-            shared.output.write_result(result)
+            with saving:
+                tests.update((each.name, each) for each in judged)
+                result = Result.of(tests.values(), shared.origin, interrupted=interrupted)
+                shared.output.write_result(result)
             return result
+
+        def try_out(test: Test) -> None:
+            if not shared.interrupted.is_set():
+                tests[test.name] = judge(test, save)
+                progress.test_finished(tests[test.name])
 
         # Written first, so that even a kill leaves a result that says so.
         save()
         try:
-            for test in plan.tests:
-                if shared.interrupted.is_set():
-                    break
-                progress.test_started(test.name)
-                tests[test.name] = judge(test, save)
-                progress.test_finished(tests[test.name])
+            for batch, lanes in scheduling.batches(plan):
+                side_by_side.each(batch, try_out, lanes if together else 1)
         finally:
             result = save(interrupted=shared.interrupted.is_set())
     return result

@@ -4,13 +4,12 @@ import contextlib
 import dataclasses
 import os
 import re
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from ci_determinism.config import load, select
-from ci_determinism.execute import local, worktrees
+from ci_determinism.execute import scratch, worktrees
 from ci_determinism.execute.history import History
 from ci_determinism.execute.worktrees import Worktree
 from ci_determinism.flows.job import Job
@@ -37,11 +36,10 @@ class LacksTest(CannotJudge):
 
 
 @contextlib.contextmanager
-def temporary_history(root: Path) -> Iterator[History]:
-    parent = os.environ.get("RUNNER_TEMP") or None
-    with tempfile.TemporaryDirectory(prefix="ci-determinism-", dir=parent, ignore_cleanup_errors=True) as folder:
+def temporary_history(job: Job) -> Iterator[History]:
+    with scratch.folder(*job.plan.tests) as folder:
         # Under the checkout's own name, which a script may rely on.
-        yield History(root, Path(folder).resolve() / (root.name or "checkout"))
+        yield History(job.root, folder / (job.root.name or "checkout"))
 
 
 class OtherCommit:
@@ -113,7 +111,7 @@ class OtherCommit:
         job = self._job
         self._commands += f" {test.settings.setup} {test.settings.run}"
         self._began = time.time()
-        with local.executor(test, job.interrupted) as executor:
+        with job.executor(test) as executor:
             runner = Runner(test, executor, job, self._name)
             try:
                 runner.set_up()

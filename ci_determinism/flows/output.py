@@ -4,12 +4,14 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from ci_determinism import files
+from ci_determinism.execute import scratch
 from ci_determinism.goldens import format as golden_format
 from ci_determinism.model.base import parse_stored
 from ci_determinism.model.errors import InputError, Refused
@@ -19,7 +21,7 @@ from ci_determinism.model.result import MAX_TESTS, Candidate, Origin, Result, Te
 
 DEFAULT = Path("ci-determinism-out")
 RESULT = "result.json"
-_MANIFEST = ".ci-determinism-files"
+_MANIFEST = scratch.OUR_FOLDER_MARK
 _MAX_RESULT_BYTES = 64 << 20
 
 
@@ -30,8 +32,13 @@ class Writer:
         self.folder = folder
         self._manifest = manifest
         self._written: set[str] = set()
+        self._lock = threading.Lock()
 
     def claim(self, name: str) -> Path:
+        with self._lock:
+            return self._claim(name)
+
+    def _claim(self, name: str) -> Path:
         path = self.folder / name
         if name not in self._written:
             if os.path.lexists(path):

@@ -2,7 +2,6 @@
 
 import dataclasses
 
-from ci_determinism.execute import local
 from ci_determinism.flows.job import Job
 from ci_determinism.flows.runs import Runner
 from ci_determinism.flows.twins import Twins
@@ -39,7 +38,7 @@ def _compared(test: Test, partner: Test, reference: Trace, run: Trace) -> Compar
 def _run(test: Test, partner: Test, run: Trace, job: Job) -> list[Trace]:
     """Once if that settles it. Logs go beside the test's own."""
     settings = partner.settings.model_copy(update={"vary": ()})
-    with local.executor(partner, job.interrupted) as executor:
+    with job.executor(partner) as executor:
         runner = Runner(dataclasses.replace(partner, name=test.name), executor, job, "same-as")
         twins = Twins(runner, settings)
         try:

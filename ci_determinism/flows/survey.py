@@ -1,10 +1,13 @@
 """One run of a command, to learn where its values come from."""
 
+import functools
 import tempfile
 from pathlib import Path
 
 from ci_determinism import files
-from ci_determinism.execute import host, interruption, local
+from ci_determinism.execute import interruption
+from ci_determinism.execute.executor import Executor, executor
+from ci_determinism.execute.seats import Seats
 from ci_determinism.flows.watching import Watcher
 from ci_determinism.judge import platforms, soundness
 from ci_determinism.model import phrases
@@ -26,11 +29,13 @@ _WHAT_TO_DO = "Printing lines like `step 1 loss 2.31` is enough. For another for
 
 
 def survey(test: Test, progress: Progress) -> Survey:
-    watcher = Watcher(test.settings, progress)
+    watcher = Watcher(test.settings, progress.run_started(test.name, "Run", test.settings.stop_after))
     with interruption.deferred() as interrupted, tempfile.TemporaryDirectory(prefix="ci-determinism-") as logs:
         try:
-            with local.executor(test, interrupted) as executor:
-                return _run(test, executor, Path(logs) / "run.log", watcher, progress)
+            with executor(
+                test, Seats(1, interrupted), interrupted, functools.partial(progress.note, test.name)
+            ) as runner:
+                return _run(test, runner, Path(logs) / "run.log", watcher)
         except CannotJudge as error:
             tail = "".join(f"\n  {line}" for line in watcher.log_tail.splitlines())
             ending = f"\nThe end of its output:{tail}" if tail else ""
@@ -40,12 +45,11 @@ def survey(test: Test, progress: Progress) -> Survey:
                 raise KeyboardInterrupt
 
 
-def _run(test: Test, executor: local.Executor, log: Path, watcher: Watcher, progress: Progress) -> Survey:
+def _run(test: Test, executor: Executor, log: Path, watcher: Watcher) -> Survey:
     run_files = executor.prepare("run-1", log)
     discovery = Discovery(test, run_files)
     # Searching the working folder again and again is only worth it to know when to stop.
     live = LiveCount(run_files, discovery if test.settings.stop_after else Reported(test, run_files))
-    progress.run_started("Run", test.settings.stop_after)
     summary = "failed"
     try:
         finished = executor.run(run_files, test.settings, Conditions(), lambda: watcher.watch(live))
@@ -85,7 +89,7 @@ def _read(test: Test, finished: FinishedRun, discovery: Discovery) -> Survey:
         names=names,
         steps=min(len(trace.steps()), settings.stop_after or len(trace.steps())),
         seconds=finished.seconds,
-        platform=platforms.detect(trace, finished, host.describe(), settings, _LABEL),
+        platform=platforms.detect(trace, finished, settings, _LABEL),
         metrics=needed.metrics if needed else None,
         optional_metrics=optional.metrics if optional else None,
         stray_checkpoints=tuple(files.shown(each) for each in written if new_files.is_checkpoint(each)),

@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from ci_determinism.execute import local
 from ci_determinism.flows import noisy, partner
 from ci_determinism.flows.base import Base
 from ci_determinism.flows.explaining.lab import Lab
@@ -55,7 +54,7 @@ class _Trial:
 
     def result(self) -> TestResult:
         test, job = self._test, self._job
-        with local.executor(test, job.interrupted) as executor:
+        with job.executor(test) as executor:
             self._twins = twins = Twins(Runner(test, executor, job), self._settings)
             judgement = self._run_and_judge(twins)
             self._ran_soundly = True
@@ -75,7 +74,10 @@ class _Trial:
     def _run_and_judge(self, twins: Twins) -> Judgement:
         settings = self._settings
         twins.runner.set_up()
-        platform = twins.add()
+        # Where the first run cannot settle it, the others need not wait for it.
+        twins.fill(settings.runs if twins.runner.at_once > 1 and not settings.repeats_on_mismatch_only else 1)
+        platform = twins.platform
+        assert platform is not None
         golden, damage = self._load_golden(platform)
         self._golden = golden
         if settings.noise:
@@ -102,6 +104,7 @@ class _Trial:
             noise=found.noise,
             golden=found.golden,
             lead=found.lead,
+            notes=(*own.notes, *found.notes),
             blame="change" if drifts else None,
             base=base,
         )
@@ -125,7 +128,10 @@ class _Trial:
             )
         if self._twins:
             runner = self._twins.runner
-            fields |= {"runs": runner.summaries, "applied": list(runner.applied)}
+            fields |= {
+                "runs": sorted(runner.summaries, key=lambda run: (len(run.log), run.log)),
+                "applied": list(runner.applied),
+            }
             fields["log_tail"] = "" if self._ran_soundly else runner.log_tail
         if judgement.base and judgement.base.commit:
             fields["reproduce"] = f"{self._test.reproduce} --base {judgement.base.commit[:12]}"

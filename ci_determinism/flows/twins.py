@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from ci_determinism.execute import gpus, host
+from ci_determinism.flows import side_by_side
 from ci_determinism.flows.runs import Runner
 from ci_determinism.judge import platforms, soundness
 from ci_determinism.model import conditions, phrases
@@ -13,6 +13,7 @@ from ci_determinism.model.settings import TestSettings
 from ci_determinism.model.trace import Trace
 from ci_determinism.traces import probe_records
 
+_ONE_KIND = " Keep the job to one kind of node, with `slurm.partition` or a `--constraint`."
 _VARIED = {"listing-order": "reversed directory listings", "threads": "another thread count", "load": "CPU load"}
 
 
@@ -27,11 +28,21 @@ class Twins:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self.traces[0].notes, *self._notes)
+        nodes = list(dict.fromkeys(run.nodes for run in self.runner.summaries if run.nodes))
+        return (*self.traces[0].notes, *self._notes, *([f"Ran on {phrases.listed_as_code(nodes)}."] if nodes else []))
 
     def fill(self, total: int) -> list[Trace]:
-        while len(self.traces) < total:
-            self.add()
+        numbers = range(len(self.traces) + 1, total + 1)
+        if self.runner.at_once == 1:
+            for number in numbers:
+                self._admit(number, *self._run(number))
+            return self.traces
+        made: dict[int, tuple[Trace, FinishedRun]] = {}
+        side_by_side.each(
+            numbers, lambda number: made.update({number: self._run(number)}), min(self.runner.at_once, len(numbers))
+        )
+        for number in numbers:
+            self._admit(number, *made[number])
         return self.traces
 
     def short_run(self, steps: int) -> Trace:
@@ -42,33 +53,35 @@ class Twins:
 
     def add(self) -> str:
         """Make one more run, and return its platform."""
-        number = len(self.traces) + 1
-        varied = self._settings.vary if number == 2 else ()
-        changed = Conditions().changed(*(conditions.variation(name, self.threads) for name in varied))
-        label = f"Run {number}"
-        trace, finished = self.runner.run(f"run-{number}", label, changed)
-        if varied:
-            self._note_variations(trace, finished)
-        if "threads" in varied and self.platform:
-            self._admit(trace, finished, label, self.platform)
-        else:
-            self._admit(
-                trace, finished, label, platforms.detect(trace, finished, host.describe(), self._settings, label)
-            )
+        self.fill(len(self.traces) + 1)
         assert self.platform is not None
         return self.platform
 
-    def _admit(self, trace: Trace, finished: FinishedRun, label: str, platform: str) -> None:
+    def _varied(self, number: int) -> tuple[str, ...]:
+        return self._settings.vary if number == 2 else ()
+
+    def _run(self, number: int) -> tuple[Trace, FinishedRun]:
+        changed = Conditions().changed(*(conditions.variation(name, self.threads) for name in self._varied(number)))
+        return self.runner.run(f"run-{number}", f"Run {number}", changed)
+
+    def _admit(self, number: int, trace: Trace, finished: FinishedRun) -> None:
+        label, platform = f"Run {number}", self.platform
+        if varied := self._varied(number):
+            self._note_variations(trace, finished)
+        if "threads" not in varied:
+            platform = platforms.detect(trace, finished, self._settings, label)
         self.platform = self.platform or platform
         if self.traces:
             soundness.check_finite(trace, label)
             soundness.check_twin(self.traces[0], trace, label)
         else:
-            self.threads = platforms.threads(trace, finished, host.describe())
+            self.threads = platforms.threads(trace, finished)
         soundness.check_run(trace, label, self._settings)
         if platform != self.platform:
-            raise CannotJudge(f"{label} trained on {platform}, but run 1 on {self.platform}.")
-        if platforms.accelerators(trace, finished) and (driver := gpus.inventory().driver):
+            raise CannotJudge(
+                f"{label} trained on {platform}, but run 1 on {self.platform}.{_ONE_KIND * bool(self._settings.slurm)}"
+            )
+        if platforms.accelerators(trace, finished) and (driver := finished.machine.driver):
             versions = trace.provenance.versions | {"driver": driver}
             trace = dataclasses.replace(trace, provenance=trace.provenance.model_copy(update={"versions": versions}))
         self.traces.append(trace)
@@ -77,7 +90,7 @@ class Twins:
         vary = self._settings.vary
         if "listing-order" in vary and not probe_records.was_loaded(finished.files.records):
             raise CannotJudge("`vary: listing-order` works through Python, and no Python process loaded the probe.")
-        held = "threads" in vary and platforms.threads(trace, finished, host.describe()) == self.threads
+        held = "threads" in vary and platforms.threads(trace, finished) == self.threads
         if had := [_VARIED[name] for name in vary if not (held and name == "threads")]:
             self._notes.append(f"Run 2 had {phrases.listed(had)}, as `vary` asks.")
         if held:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ci_determinism.execute import logs
-from ci_determinism.model.run import Progress
+from ci_determinism.model.run import RunProgress
 from ci_determinism.model.settings import TestSettings
 from ci_determinism.traces.live import LiveCount
 
@@ -15,7 +15,7 @@ _CATCH_UP_SECONDS = 0.5
 
 
 class Watcher:
-    def __init__(self, settings: TestSettings, progress: Progress | None = None) -> None:
+    def __init__(self, settings: TestSettings, progress: RunProgress | None = None) -> None:
         self._settings = settings
         self._progress = progress
         self.log_tail = ""
@@ -23,7 +23,7 @@ class Watcher:
     def watch(self, live: LiveCount) -> float | None:
         steps, stop_after = live.update(), self._settings.stop_after
         if self._progress:
-            self._progress.run_advanced(steps)
+            self._progress.advanced(steps)
         if stop_after is None:
             return None
         if live.probed:
@@ -34,5 +34,5 @@ class Watcher:
         """Returns the end of the log."""
         self.log_tail = logs.tail(log, os.environ | self._settings.env) if log.exists() else ""
         if self._progress:
-            self._progress.run_finished(summary, self.log_tail)
+            self._progress.finished(summary, self.log_tail)
         return self.log_tail

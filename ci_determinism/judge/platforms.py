@@ -5,21 +5,21 @@ from collections.abc import Iterable
 
 from ci_determinism.model.errors import CannotJudge
 from ci_determinism.model.names import slug
-from ci_determinism.model.run import FinishedRun, Host
+from ci_determinism.model.run import FinishedRun
 from ci_determinism.model.settings import TestSettings
 from ci_determinism.model.trace import Accelerator, Trace
 
 
 def accelerators(trace: Trace, run: FinishedRun) -> list[Accelerator]:
     """The trainer's own account where there is one; NVML also sees offloaded optimizers and other frameworks."""
-    return [each for hardware in trace.hardware for each in hardware.accelerators] or list(run.gpus_in_use)
+    return [each for hardware in trace.hardware for each in hardware.accelerators] or list(run.machine.gpus_in_use)
 
 
-def detect(trace: Trace, run: FinishedRun, host: Host, settings: TestSettings, label: str) -> str:
+def detect(trace: Trace, run: FinishedRun, settings: TestSettings, label: str) -> str:
     used = accelerators(trace, run)
     if settings.gpus and not used:
         raise CannotJudge(f"The test asks for `gpus: {settings.gpus}`, but {label.lower()} trained on none.")
-    return settings.platform or (_accelerated(used) if used else _cpu(trace, run, host))
+    return settings.platform or (_accelerated(used) if used else _cpu(trace, run))
 
 
 def _accelerated(used: Iterable[Accelerator]) -> str:
@@ -32,11 +32,12 @@ def _model(accelerator: Accelerator) -> str:
     return slug(f"{accelerator.kind} {accelerator.model.removeprefix('NVIDIA')} {multiprocessors}")
 
 
-def threads(trace: Trace, run: FinishedRun, host: Host) -> int:
+def threads(trace: Trace, run: FinishedRun) -> int:
     asked = run.variables.get("OMP_NUM_THREADS", "")
-    return trace.hardware[0].threads if trace.hardware else int(asked) if asked.isdecimal() else host.cores
+    return trace.hardware[0].threads if trace.hardware else int(asked) if asked.isdecimal() else run.machine.host.cores
 
 
-def _cpu(trace: Trace, run: FinishedRun, host: Host) -> str:
+def _cpu(trace: Trace, run: FinishedRun) -> str:
+    host = run.machine.host
     instruction_set = (trace.hardware[0] if trace.hardware else host).instruction_set
-    return slug(f"cpu {host.architecture} {host.vendor} {instruction_set} {threads(trace, run, host)}t")
+    return slug(f"cpu {host.architecture} {host.vendor} {instruction_set} {threads(trace, run)}t")

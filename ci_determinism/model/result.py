@@ -137,6 +137,8 @@ class Candidate(Frozen):
 class RunSummary(Frozen):
     log: str
     seconds: float
+    # Slurm's list of the nodes that ran it.
+    nodes: str | None = None
 
 
 class TestResult(Frozen):

@@ -1,6 +1,6 @@
 """A run of a test's command."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -30,19 +30,8 @@ class RunFiles:
 
 
 @dataclass(frozen=True)
-class FinishedRun:
-    files: RunFiles
-    ending: Ending
-    status: int | None
-    seconds: float
-    variables: dict[str, str]
-    applied: tuple[str, ...]
-    gpus_in_use: tuple[Accelerator, ...]
-
-
-@dataclass(frozen=True)
 class Host:
-    """The machine as the runner sees it. A trainer's own account of it takes precedence."""
+    """The processor that a run had. A trainer's own account of it takes precedence."""
 
     architecture: str
     vendor: str
@@ -50,11 +39,39 @@ class Host:
     cores: int
 
 
+@dataclass(frozen=True)
+class Machine:
+    """Where a run took place. `nodes` is Slurm's list of them."""
+
+    host: Host
+    gpus_in_use: tuple[Accelerator, ...] = ()
+    driver: str | None = None
+    nodes: str | None = None
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    files: RunFiles
+    ending: Ending
+    status: int | None
+    seconds: float
+    machine: Machine
+    variables: dict[str, str] = field(default_factory=dict)
+    applied: tuple[str, ...] = ()
+
+
+class RunProgress(Protocol):
+    def advanced(self, steps: int) -> None: ...
+    def finished(self, summary: str, log_tail: str) -> None: ...
+
+
+class SoakProgress(Protocol):
+    def advanced(self, done: int, odd: int, seconds_left: float) -> None: ...
+    def finished(self) -> None: ...
+
+
 class Progress(Protocol):
-    def test_started(self, name: str) -> None: ...
-    def run_started(self, label: str, expected_steps: int | None) -> None: ...
-    def run_advanced(self, steps: int) -> None: ...
-    def run_finished(self, summary: str, log_tail: str) -> None: ...
-    def soak_advanced(self, done: int, total: int | None, odd: int, seconds_left: float) -> None: ...
-    def soak_finished(self) -> None: ...
+    def run_started(self, test: str, label: str, expected_steps: int | None) -> RunProgress: ...
+    def soak_started(self, test: str, total: int | None) -> SoakProgress: ...
+    def note(self, test: str, text: str) -> None: ...
     def test_finished(self, result: TestResult) -> None: ...

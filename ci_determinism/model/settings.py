@@ -3,6 +3,7 @@
 import functools
 import itertools
 import re
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, get_args
@@ -44,6 +45,18 @@ def _reason(value: Any) -> Any:
 
 def _as_list(value: Any) -> Any:
     return [item.strip() for item in value.split(",")] if isinstance(value, str) else value
+
+
+def _as_arguments(value: Any) -> Any:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+def _sbatch_options(options: tuple[str, ...]) -> tuple[str, ...]:
+    if options and not options[0].startswith("-"):
+        raise ValueError(f"{options[0]!r} is no option of sbatch; write it as on its command line, such as --qos=high")
+    if odd := [each for each in options if re.match(r"(--(array|wait|wrap|test-only)(=|$)|-a|-W$)", each)]:
+        raise ValueError(f"{odd[0]} cannot be used, since each run is one job that ci-determinism follows itself")
+    return options
 
 
 def _command(value: Any) -> Any:
@@ -108,6 +121,16 @@ class Noise(Strict):
     detect: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = Field(
         default=None, description="A relative shift, such as 0.02. Runs that could miss it are inconclusive."
     )
+
+
+class Slurm(Strict):
+    nodes: _Count | None = Field(default=None, description="How many nodes. By default, as Slurm decides.")
+    partition: str | None = Field(default=None, description="The partition to submit to.")
+    account: str | None = Field(default=None, description="The account to charge.")
+    options: Annotated[tuple[str, ...], BeforeValidator(_as_arguments), AfterValidator(_sbatch_options)] = Field(
+        default=(), description="Further arguments of sbatch."
+    )
+    folder: str = Field(default=".", description="A folder that all nodes see, for {out} and the probe's records.")
 
 
 def _defaults_when_on(value: Any) -> Any:
@@ -177,6 +200,9 @@ class Options(Strict):
     explain: Annotated[Budget | None, BeforeValidator(_defaults_when_on)] = Field(
         default_factory=Budget, description="Explain a failed repeat with extra runs: on, off, or their budget."
     )
+    slurm: Annotated[Slurm | None, BeforeValidator(_defaults_when_on)] = Field(
+        default=None, description="Submit each run with sbatch. `run` becomes the batch script, and calls srun itself."
+    )
     experiments: str | None = Field(
         default=None, description="A file of name,args lines. Each becomes a test, with {args} in run."
     )
@@ -231,6 +257,8 @@ class TestSettings(Options):
             raise ValueError("fingerprints have no tolerance, so nothing would be compared; add `loss` to `signals`")
         if not self.probe and set(self.signals or ()) - {"loss"}:
             raise ValueError("only the probe records gradients and parameters, and `probe` is off")
+        if self.slurm and "load" in self.vary:
+            raise ValueError("`vary: load` would load this host, and not the nodes that `slurm` runs on")
         if self.steps and self.stop_after and self.steps > self.stop_after:
             raise ValueError(f"`steps: {self.steps}` cannot be reached with `stop_after: {self.stop_after}`")
         return self
@@ -267,6 +295,7 @@ class Plan:
     refresh_label: str | None = None
     shard: tuple[int, int] | None = None
     base: str | None = None
+    jobs: int | None = None
 
     @functools.cached_property
     def partners(self) -> frozenset[str]:

@@ -19,6 +19,8 @@ def rank_and_world() -> tuple[int, int]:
         return distributed.get_rank(), distributed.get_world_size()
     if "TORCHELASTIC_RUN_ID" in os.environ:
         return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    if int(os.environ.get("SLURM_STEP_NUM_TASKS", "1")) > 1 and "SLURM_PROCID" in os.environ:
+        return int(os.environ["SLURM_PROCID"]), int(os.environ["SLURM_STEP_NUM_TASKS"])
     process = sys.modules["multiprocessing"].current_process()
     if getattr(getattr(process, "_target", None), "__module__", None) == "torch.multiprocessing.spawn":
         rank = process._args[1]

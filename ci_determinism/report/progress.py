@@ -1,11 +1,11 @@
-"""Progress: a live line in a terminal, plain lines elsewhere, and groups in GitHub Actions."""
+"""Progress: live lines in a terminal, plain lines elsewhere, and groups in GitHub Actions."""
 
 import datetime
 import secrets
+import sys
+import threading
 import time
 from typing import TYPE_CHECKING
-
-from rich.text import Text
 
 from ci_determinism.model.result import TestResult
 from ci_determinism.report import escaping, terminal
@@ -13,87 +13,118 @@ from ci_determinism.report.console import Printer, in_actions
 
 if TYPE_CHECKING:
     import rich.progress
-    import rich.status
 
-_PLAIN_INTERVAL_SECONDS = 30
-_SOAK_INTERVAL_SECONDS = 10
+_RUN_INTERVAL_SECONDS, _SOAK_INTERVAL_SECONDS = 30, 10
 
 
 class Reporter:
-    """Progress goes to standard error, and each test's result to `results`."""
+    """Progress goes to standard error, and each test's result to `results`. Several threads may report at once."""
 
     def __init__(self, results: Printer, accept_options: str = "") -> None:
         self._results = results
         self._accept_options = accept_options
         # A job's log keeps the order of lines only within one stream.
-        self._progress = results if in_actions() else Printer(stderr=True)
-        self._name = self._label = ""
-        self._last_line = 0.0
-        self._bar: rich.progress.Progress | None = None
-        self._status: rich.status.Status | None = None
+        self._board = _Board(results if in_actions() else Printer(stderr=True))
 
-    def test_started(self, name: str) -> None:
-        self._name = name
-        if in_actions():
-            self._progress.command(f"::group::{escaping.command_data(escaping.inert(name))}")
+    def run_started(self, test: str, label: str, expected_steps: int | None) -> "_Run":
+        return _Run(self._board, f"{test}: {label[:1].lower()}{label[1:]}", expected_steps)
 
-    def run_started(self, label: str, expected_steps: int | None) -> None:
-        self._label = f"{self._name}: {label[:1].lower()}{label[1:]}"
-        self._last_line = time.monotonic()
-        if self._progress.console.is_interactive and not in_actions():
-            self._bar = self._new_bar(expected_steps)
+    def soak_started(self, test: str, total: int | None) -> "_Soak":
+        return _Soak(self._board, test, total)
 
-    def run_advanced(self, steps: int) -> None:
-        if self._bar:
-            self._bar.update(self._bar.task_ids[0], completed=steps)
-        elif time.monotonic() - self._last_line >= _PLAIN_INTERVAL_SECONDS:
-            self._last_line = time.monotonic()
-            self._progress.line(f"{self._label}: step {steps}")
-
-    def run_finished(self, summary: str, log_tail: str) -> None:
-        if self._bar:
-            self._bar.stop()
-            self._bar = None
-        self._progress.line(f"{self._label}: {summary}", "dim")
-        if in_actions() and log_tail:
-            token = secrets.token_hex(16)
-            self._progress.command(f"::stop-commands::{token}")
-            self._progress.line(log_tail, indent=2)
-            self._progress.command(f"::{token}::")
-
-    def soak_advanced(self, done: int, total: int | None, odd: int, seconds_left: float) -> None:
-        left = datetime.timedelta(seconds=round(seconds_left))
-        text = f"{self._name}: run {done:,}{f' of {total:,}' if total else ''}, {odd:,} odd, about {left} left"
-        if self._progress.console.is_interactive and not in_actions():
-            self._status = self._status or self._progress.console.status("")
-            self._status.update(Text(escaping.printable(text)))
-            self._status.start()
-        elif done == 1 or time.monotonic() - self._last_line >= _SOAK_INTERVAL_SECONDS:
-            self._last_line = time.monotonic()
-            self._progress.line(text)
-
-    def soak_finished(self) -> None:
-        if self._status:
-            self._status.stop()
-            self._status = None
+    def note(self, test: str, text: str) -> None:
+        with self._board.lock:
+            self._board.printer.line(f"{test}: {text}", "dim")
 
     def test_finished(self, result: TestResult) -> None:
-        if in_actions():
-            self._progress.command("::endgroup::")
-        terminal.show_test(self._results, result, self._accept_options)
+        with self._board.lock:
+            terminal.show_test(self._results, result, self._accept_options)
 
-    def _new_bar(self, expected_steps: int | None) -> "rich.progress.Progress":
+
+class _Board:
+    """One live display for all that is running, shown while anything is."""
+
+    def __init__(self, printer: Printer) -> None:
+        self.printer = printer
+        self.lock = threading.RLock()
+        self.is_live = printer.console.is_interactive and not in_actions()
+        self._bars: rich.progress.Progress | None = None
+
+    def add(self, label: str, total: int | None) -> "rich.progress.TaskID":
         from rich import progress
 
-        bar = progress.Progress(
-            progress.TextColumn("{task.description}", markup=False),
-            progress.BarColumn(),
-            progress.TextColumn("step {task.completed}" + (" of {task.total}" if expected_steps else "")),
-            progress.TimeElapsedColumn(),
-            console=self._progress.console,
-            transient=True,
-            refresh_per_second=4,
-        )
-        bar.add_task(self._label, total=expected_steps)
-        bar.start()
-        return bar
+        with self.lock:
+            self._bars = self._bars or progress.Progress(
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(),
+                progress.TextColumn("{task.fields[text]}", markup=False),
+                progress.TimeElapsedColumn(),
+                console=self.printer.console,
+                transient=True,
+                refresh_per_second=4,
+                redirect_stdout=sys.stdout.isatty(),
+            )
+            self._bars.start()
+            return self._bars.add_task(escaping.printable(label), total=total, text="")
+
+    def update(self, task: "rich.progress.TaskID", done: int, text: str) -> None:
+        assert self._bars is not None
+        self._bars.update(task, completed=done, text=text)
+
+    def remove(self, task: "rich.progress.TaskID") -> None:
+        with self.lock:
+            assert self._bars is not None
+            self._bars.remove_task(task)
+            if not self._bars.task_ids:
+                self._bars.stop()
+                self._bars = None
+
+
+class _Task:
+    def __init__(self, board: _Board, label: str, total: int | None) -> None:
+        self._board = board
+        self._label = label
+        self._of_total = f" of {total:,}" if total else ""
+        self._bar = board.add(label, total) if board.is_live else None
+        self._last_line = time.monotonic()
+
+    def _show(self, done: int, text: str, interval: float) -> None:
+        if self._bar is not None:
+            self._board.update(self._bar, done, text)
+        elif time.monotonic() - self._last_line >= interval:
+            self._last_line = time.monotonic()
+            with self._board.lock:
+                self._board.printer.line(f"{self._label}: {text}")
+
+    def _close(self) -> None:
+        if self._bar is not None:
+            self._board.remove(self._bar)
+
+
+class _Run(_Task):
+    def advanced(self, steps: int) -> None:
+        self._show(steps, f"step {steps:,}{self._of_total}", _RUN_INTERVAL_SECONDS)
+
+    def finished(self, summary: str, log_tail: str) -> None:
+        self._close()
+        printer, line = self._board.printer, f"{self._label}: {summary}"
+        with self._board.lock:
+            if not (in_actions() and log_tail):
+                printer.line(line, "dim")
+                return
+            token = secrets.token_hex(16)
+            printer.command(f"::group::{escaping.command_data(escaping.inert(line))}")
+            printer.command(f"::stop-commands::{token}")
+            printer.line(log_tail, indent=2)
+            printer.command(f"::{token}::")
+            printer.command("::endgroup::")
+
+
+class _Soak(_Task):
+    def advanced(self, done: int, odd: int, seconds_left: float) -> None:
+        left = datetime.timedelta(seconds=round(seconds_left))
+        text = f"run {done:,}{self._of_total}, {odd:,} odd, about {left} left"
+        self._show(done, text, _SOAK_INTERVAL_SECONDS * (done > 1))
+
+    def finished(self) -> None:
+        self._close()

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from ci_determinism.judge import platforms
-from ci_determinism.model.run import FinishedRun, Host
+from ci_determinism.model.run import FinishedRun, Host, Machine
 from ci_determinism.model.settings import TestSettings
 from ci_determinism.model.trace import Accelerator, Hardware, Trace
 from tests.support.project import ROOT
@@ -24,7 +24,7 @@ train(rate=float(os.environ.get("RATE", 1)))
 def machine(project, tmp_path):
     shutil.copy(ROOT / "tests/support/pynvml.py", tmp_path)
     project.reporter(USING)
-    return {"PYTHONPATH": str(tmp_path), "USERS": str(tmp_path)}
+    return {"PYTHONPATH": str(tmp_path), "USERS": str(tmp_path), "CI_DETERMINISM_LOCKS": str(tmp_path / "locks")}
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def machine(project, tmp_path):
         (0, None, ""),
         (2, None, "0,1"),
         (1, "1,0", "1"),
-        (2, "GPU-1a, MIG-1def,0", "GPU-1a,MIG-1def"),
+        (2, "GPU-1a, MIG-1def,0", "GPU-1a,0"),
     ],
 )
 def test_a_test_sees_exactly_its_gpus(project, machine, gpus, job, visible, monkeypatch):
@@ -64,6 +64,6 @@ def test_the_platform_is_what_training_used_and_the_driver_is_provenance(project
 def test_a_trainers_own_account_names_model_multiprocessors_and_count():
     gpu = Accelerator(kind="cuda", model="NVIDIA H100 80GB HBM3", multiprocessors=132)
     trace = Trace({}, hardware=(Hardware(accelerators=(gpu,), instruction_set="AVX2", threads=1),) * 2)
-    run = FinishedRun(None, "exited", 0, 1.0, {}, (), ())
-    name = platforms.detect(trace, run, Host("x86_64", "amd", "avx2", 2), TestSettings(run="x"), "Run 1")
+    run = FinishedRun(None, "exited", 0, 1.0, Machine(Host("x86_64", "amd", "avx2", 2)))
+    name = platforms.detect(trace, run, TestSettings(run="x"), "Run 1")
     assert name == "cuda-h100-80gb-hbm3-132sm-x2"

@@ -11,17 +11,6 @@ from tests.support.project import ROOT, clean_environment
 
 
 @pytest.fixture(scope="session")
-def loopback_only():
-    """A command prefix."""
-    unshare, ip = outside.program("unshare"), outside.program("ip")
-    for options in (["--net"], ["--net", "--map-root-user"]):
-        prefix = [unshare, *options, "sh", "-c", '"$0" link set lo up && exec "$@"', ip]
-        if subprocess.run([*prefix, "true"], capture_output=True).returncode == 0:
-            return prefix
-    return outside.missing("`unshare --net` is not allowed here")
-
-
-@pytest.fixture(scope="session")
 def act():
     return outside.program("act")
 

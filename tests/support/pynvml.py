@@ -1,4 +1,7 @@
-"""A stand-in for NVML: three GPUs, of which the last is split in two. Processes "compute" by writing to USERS."""
+"""A stand-in for NVML: three GPUs, of which the last is split in two, or GPUS whole ones.
+
+Processes "compute" by writing to USERS.
+"""
 
 import os
 from pathlib import Path
@@ -17,7 +20,7 @@ def nvmlInit():
 
 
 def nvmlDeviceGetCount():
-    return 3
+    return int(os.environ.get("GPUS", 3))
 
 
 def nvmlSystemGetDriverVersion():
@@ -37,7 +40,7 @@ def nvmlDeviceGetName(handle):
 
 
 def nvmlDeviceGetMigMode(handle):
-    return [int(handle == "GPU-2abc")] * 2
+    return [int(handle == "GPU-2abc" and "GPUS" not in os.environ)] * 2
 
 
 def nvmlDeviceGetMaxMigDeviceCount(_handle):

@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 
 from ci_determinism import files
-from ci_determinism.execute.local import Executor
+from ci_determinism.execute.executor import Executor
 from ci_determinism.flows.job import Job
 from ci_determinism.flows.watching import Watcher
 from ci_determinism.goldens import format as golden_format

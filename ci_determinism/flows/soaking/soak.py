@@ -1,13 +1,14 @@
 """A soak of each selected test."""
 
 import contextlib
+import dataclasses
 import itertools
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from ci_determinism.execute import load, local, processes
+from ci_determinism.execute import load, processes
 from ci_determinism.flows import check, other_commit, side_by_side, trial
 from ci_determinism.flows.job import Job
 from ci_determinism.flows.other_commit import OtherCommit
@@ -15,7 +16,7 @@ from ci_determinism.flows.runs import Runner
 from ci_determinism.flows.soaking.side import Side
 from ci_determinism.judge import flakes
 from ci_determinism.judge.stats import rates
-from ci_determinism.model.errors import CannotJudge
+from ci_determinism.model.errors import CannotJudge, InputError
 from ci_determinism.model.result import Result, TestResult
 from ci_determinism.model.run import Progress
 from ci_determinism.model.settings import Plan, Test
@@ -26,7 +27,12 @@ _MOST_CRASHES_AT_START = 10
 
 
 def run(plan: Plan, options: SoakOptions, out: Path, progress: Progress) -> Result:
-    return check.each_test(plan, out, progress, lambda job, stack: lambda test, _: _result(test, options, job))
+    if options.load and any(test.settings.slurm for test in plan.tests):
+        raise InputError("--load would load this host, and not the nodes that `slurm` runs on.")
+    plan = dataclasses.replace(plan, jobs=options.jobs)
+    return check.each_test(
+        plan, out, progress, lambda job, _: lambda test, _: _result(test, options, job), together=False
+    )
 
 
 def _result(test: Test, options: SoakOptions, job: Job) -> TestResult:
@@ -50,15 +56,17 @@ class _Soak:
         self._other: OtherCommit | None = None
         self._sides = [self._side(test, "")]
         if options.against:
-            history = stack.enter_context(other_commit.temporary_history(job.root))
+            history = stack.enter_context(other_commit.temporary_history(job))
             self._other = OtherCommit(history, history.find(options.against), "earlier", job)
             self._sides.append(self._side(self._other.test(test.name, or_ours=True), "earlier"))
         self._lock = threading.Lock()
         self._done = 0
+        self._total = options.runs and options.runs * len(self._sides)
+        self._progress = job.progress.soak_started(test.name, self._total)
         self._started = time.monotonic()
 
     def _side(self, test: Test, whose: str) -> Side:
-        executor = self._stack.enter_context(local.executor(test, self._job.interrupted))
+        executor = self._stack.enter_context(self._job.executor(test))
         Runner(test, executor, self._job, whose).set_up()
         return Side(test, executor, self._job, self._options.by_exit_status, f"{whose}-" * bool(whose))
 
@@ -69,7 +77,7 @@ class _Soak:
             try:
                 side_by_side.each(self._turns(), self._run, self._options.jobs)
             finally:
-                self._job.progress.soak_finished()
+                self._progress.finished()
         soak = self._sides[0].summary()
         changes = {"earlier": self._earlier(), "seconds": round(time.monotonic() - self._started, 2)}
         return flakes.judge(soak.model_copy(update=changes), self._options.by_exit_status)
@@ -90,11 +98,10 @@ class _Soak:
         turn[0].run(turn[1])
         with self._lock:
             self._done += 1
-            elapsed, runs = time.monotonic() - self._started, self._options.runs
-            total = runs * len(self._sides) if runs else None
+            elapsed, total = time.monotonic() - self._started, self._total
             by_runs = elapsed / self._done * (total - self._done) if total else float("inf")
             left = min(by_runs, (self._options.seconds or float("inf")) - elapsed)
-            self._job.progress.soak_advanced(self._done, total, self._sides[0].odd_runs, max(left, 0))
+            self._progress.advanced(self._done, self._sides[0].odd_runs, max(left, 0))
 
     def _earlier(self) -> Earlier | None:
         if known := self._options.known:

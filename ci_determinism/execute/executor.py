@@ -1,0 +1,128 @@
+"""Runs a test's commands: gives each its folders, its environment and a place, here or on a cluster."""
+
+import contextlib
+import dataclasses
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ci_determinism.execute import command, environment, load, local, scratch
+from ci_determinism.execute.injection import Injection
+from ci_determinism.execute.launch import Ended, Launch, Watch
+from ci_determinism.execute.processes import Descendants
+from ci_determinism.execute.seats import Seats
+from ci_determinism.execute.slurm import job as slurm
+from ci_determinism.model.conditions import Conditions
+from ci_determinism.model.errors import CannotJudge
+from ci_determinism.model.run import FinishedRun, RunFiles
+from ci_determinism.model.settings import Test, TestSettings
+from ci_determinism.probe import contract
+
+# Tells the user what a run waits for.
+Say = Callable[[str], None]
+
+
+@contextlib.contextmanager
+def executor(test: Test, seats: Seats, interrupted: threading.Event, say: Say) -> Iterator["Executor"]:
+    """Training's own files, and whatever `setup` left running, last as long as the test."""
+    if not test.folder.is_dir():
+        raise CannotJudge(f"The test's working folder, {test.folder}, does not exist.")
+    with scratch.folder(test) as folder, Descendants() as descendants:
+        yield Executor(test, folder, descendants, seats, interrupted, say)
+
+
+class Executor:
+    def __init__(
+        self, test: Test, folder: Path, descendants: Descendants, seats: Seats, interrupted: threading.Event, say: Say
+    ) -> None:
+        self._test = test
+        self._settings = test.settings
+        self._scratch = folder
+        self._descendants = descendants
+        self._seats = seats
+        self._interrupted = interrupted
+        self._say = say
+        self._job = environment.inherited(os.environ)
+        self._lock = threading.Lock()
+        self._injected: Injection | None = None
+
+    @property
+    def _injection(self) -> Injection:
+        with self._lock:
+            search_path = (self._job | self._settings.env).get("PATH", os.defpath)
+            self._injected = self._injected or Injection(self._scratch, search_path, self._test.redirect)
+            return self._injected
+
+    @property
+    def uses_caches(self) -> bool:
+        """Whether any run so far wrote to a compiler cache that we gave it."""
+        caches = [self._scratch / "cache", *self._scratch.glob("*/cache")]
+        return any(path.is_file() for cache in caches for path in cache.rglob("*"))
+
+    def prepare(self, name: str, log: Path | None = None) -> RunFiles:
+        files = RunFiles(self._scratch / name, log or self._scratch / name / "log")
+        files.out.mkdir(parents=True)
+        files.records.mkdir()
+        return files
+
+    def set_up(self, setup: str | tuple[str, ...], files: RunFiles) -> FinishedRun:
+        values = {"out": str(files.out), "port": str(command.free_port())}
+        variables = self._job | self._own_variables(values)
+        if self._test.redirect:
+            idle = self._settings.model_copy(update={"probe": False, "seed": None, "deterministic": False})
+            variables |= self._injection.variables(files.records, idle, Conditions(), variables)
+        with self._seats.take(0 if self._settings.slurm else self._settings.gpus, variables, self._say) as seat:
+            arguments, timeout = command.arguments(setup, values), self._settings.timeout
+            launch = Launch(
+                arguments, variables | seat, self._test.folder, files, timeout, lambda: None, self._interrupted
+            )
+            return FinishedRun(files, **vars(local.run(launch, self._descendants)))
+
+    def run(self, files: RunFiles, settings: TestSettings, conditions: Conditions, watch: Watch) -> FinishedRun:
+        """`settings` are the test's, but for the run's own length and time limit."""
+        values = {"out": str(files.out), "port": str(command.free_port())}
+        job = slurm.inheritable(self._job) if settings.slurm else self._job
+        variables = job | self._caches(files, conditions) | self._own_variables(values) | conditions.variables
+        deterministic = settings.deterministic or conditions.deterministic
+        switches = environment.determinism_switches(variables) if deterministic else {}
+        variables |= switches | {contract.METRICS_VARIABLE: str(files.metrics)}
+        run = settings.run
+        sets_something = settings.deterministic or settings.seed is not None or conditions.needs_probe
+        if settings.probe or sets_something or self._test.redirect:
+            variables |= self._injection.variables(files.records, settings, conditions, variables)
+            run = self._injection.keep_on_path(run)
+        arguments = command.arguments(run, values)
+        launch = Launch(arguments, variables, self._test.folder, files, settings.timeout, watch, self._interrupted)
+        ended = self._launch(launch, conditions.load)
+        by_probe = sorted(path.name for path in files.records.glob(contract.APPLIED_PREFIX + "*"))
+        applied = (
+            *(name.removeprefix(contract.APPLIED_PREFIX) for name in by_probe),
+            *(f"{name}={value}" for name, value in switches.items()),
+        )
+        return FinishedRun(files, **vars(ended), variables=contract.recorded_variables(variables), applied=applied)
+
+    def _launch(self, launch: Launch, under_load: bool) -> Ended:
+        settings = self._settings
+        if settings.slurm:
+            return slurm.run(launch, settings.slurm, self._test.name, settings.gpus, self._say)
+        with self._seats.take(settings.gpus, launch.variables, self._say) as seat, Descendants() as descendants:
+            if under_load:
+                load.start(descendants)
+            return local.run(dataclasses.replace(launch, variables=launch.variables | seat), descendants)
+
+    @staticmethod
+    def discard(files: RunFiles) -> None:
+        """Checkpoints are large, and the next run must not find them."""
+        shutil.rmtree(files.out, ignore_errors=True)
+
+    def _own_variables(self, values: dict[str, str]) -> dict[str, str]:
+        own = {name: command.fill(value, values) for name, value in self._settings.env.items()}
+        return {"PWD": str(self._test.folder)} | own
+
+    def _caches(self, files: RunFiles, conditions: Conditions) -> dict[str, str]:
+        cache = conditions.cache or self._settings.cache
+        if cache == "inherit":
+            return {}
+        return environment.compiler_caches((files.folder if cache == "cold" else self._scratch) / "cache")
