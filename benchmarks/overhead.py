@@ -20,7 +20,7 @@ _TRAINING_SECONDS = 12
 _ROUNDS, _QUICK_ROUNDS = 5, 11
 
 
-def _seconds(folder: Path, command: Sequence[str], expect: int = 0, **variables: str) -> float:
+def seconds(folder: Path, command: Sequence[str], expect: int = 0, **variables: str) -> float:
     started = time.perf_counter()
     done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True)
     if done.returncode != expect:
@@ -28,18 +28,18 @@ def _seconds(folder: Path, command: Sequence[str], expect: int = 0, **variables:
     return time.perf_counter() - started
 
 
-def _configure(folder: Path, tests: dict[str, dict[str, object]]) -> None:
+def configure(folder: Path, tests: dict[str, dict[str, object]]) -> None:
     (folder / "ci-determinism.yml").write_text(json.dumps({"tests": tests}))
 
 
 def _training(folder: Path) -> Iterator[Figure]:
-    start, longer = (_seconds(folder, [*_TRAIN, steps]) for steps in ("1", "21"))
+    start, longer = (seconds(folder, [*_TRAIN, steps]) for steps in ("1", "21"))
     train = [*_TRAIN, str(round((_TRAINING_SECONDS - start) / (longer - start) * 20))]
-    _configure(folder, {"model": {"run": train, "repeat": "on-mismatch"}})
-    _seconds(folder, [*_US, "run"], expect=3)
-    _seconds(folder, [*_US, "accept"])
+    configure(folder, {"model": {"run": train, "repeat": "on-mismatch"}})
+    seconds(folder, [*_US, "run"], expect=3)
+    seconds(folder, [*_US, "accept"])
     rounds = [
-        [_seconds(folder, each) for each in (train, [*_US, "check", "--", *train], train, [*_US, "run"])]
+        [seconds(folder, each) for each in (train, [*_US, "check", "--", *train], train, [*_US, "run"])]
         for _ in range(_ROUNDS)
     ]
     bare = f"{statistics.median(each[0] for each in rounds):.1f} s bare"
@@ -50,16 +50,16 @@ def _training(folder: Path) -> Iterator[Figure]:
 
 def _trivial(folder: Path) -> Figure:
     def own() -> float:
-        bare = _seconds(folder, _TRIVIAL, CI_DETERMINISM_METRICS="bare.jsonl")
-        return _seconds(folder, [*_US, "check", "--", *_TRIVIAL]) - 2 * bare
+        bare = seconds(folder, _TRIVIAL, CI_DETERMINISM_METRICS="bare.jsonl")
+        return seconds(folder, [*_US, "check", "--", *_TRIVIAL]) - 2 * bare
 
     return Figure("our own time for a trivial check, in s", statistics.median(own() for _ in range(_QUICK_ROUNDS)), 0.5)
 
 
 def _many_tests(folder: Path) -> Figure:
     def per_test(count: int) -> float:
-        _configure(folder, {f"test-{index}": {"run": _TRIVIAL, "golden": "none"} for index in range(count)})
-        return _seconds(folder, [*_US, "run"]) / count
+        configure(folder, {f"test-{index}": {"run": _TRIVIAL, "golden": "none"} for index in range(count)})
+        return seconds(folder, [*_US, "run"]) / count
 
     few, many = per_test(50), per_test(500)
     return Figure("500 trivial tests against 50, per test", many / few, 1.2, f"{many * 1000:.0f} ms a test")
@@ -67,11 +67,11 @@ def _many_tests(folder: Path) -> Figure:
 
 def _action(folder: Path) -> Figure:
     """The whole step on one trivial test. Its first start installs it, which needs a package index."""
-    _configure(folder, {"model": {"run": _TRIVIAL, "golden": "none"}})
+    configure(folder, {"model": {"run": _TRIVIAL, "golden": "none"}})
     (folder / "event.json").write_text("{}")
     job = {"RUNNER_TOOL_CACHE": str(folder), "GITHUB_EVENT_PATH": "event.json", "GITHUB_REPOSITORY": "owner/name"}
     command = [sys.executable, "-I", str(_ROOT / "action/start.py")]
-    starts = [_seconds(folder, command, 0, **job) for _ in range(1 + _QUICK_ROUNDS)]
+    starts = [seconds(folder, command, 0, **job) for _ in range(1 + _QUICK_ROUNDS)]
     return Figure("the action with its environment cached, in s", statistics.median(starts[1:]), 1)
 
 

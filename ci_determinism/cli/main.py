@@ -1,6 +1,7 @@
 """The command, and the one place where errors become exit codes."""
 
 import contextlib
+import gc
 import importlib
 import keyword
 import os
@@ -46,7 +47,11 @@ def verbs() -> None:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(_exit_code(sys.argv[1:]))
+    # Imports make many objects and no garbage. Collecting among them, then and at the exit, took a fifth of our time.
+    gc.set_threshold(100_000)
+    code = _exit_code(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
 
 
 def _exit_code(arguments: list[str]) -> int:

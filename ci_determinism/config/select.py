@@ -2,6 +2,7 @@
 
 import difflib
 import fnmatch
+import hashlib
 import re
 import shlex
 from collections.abc import Collection, Sequence
@@ -25,7 +26,7 @@ def plan(config: Config, patterns: Sequence[str], tags: Sequence[str], shard: tu
         raise InputError(f"No test matches both {', '.join(patterns)} and the tag {', '.join(tags)}.")
     if shard:
         index, count = shard
-        chosen = set(sorted(names)[index - 1 :: count])
+        chosen = {name for name, part in shards(names, count).items() if part == index}
         if not chosen:
             raise InputError(f"Shard {index}/{count} has no test: only {len(names)} are selected.")
         names = [name for name in names if name in chosen]
@@ -42,6 +43,23 @@ def matching(names: Collection[str], patterns: Sequence[str]) -> list[str]:
             raise InputError(f"No test matches {pattern!r}.{_suggestion(pattern, names, 'tests')}")
         chosen.update(matches)
     return [name for name in names if name in chosen or not patterns]
+
+
+def shards(names: Collection[str], count: int) -> dict[str, int]:
+    """Each name goes to the part with room that it hashes best with, so that adding a name moves few others."""
+    size, larger = divmod(len(names), count)
+    room = {part: size + (part <= larger) for part in range(1, min(count, len(names)) + 1)}
+    assigned = {}
+    for name in sorted(names, key=_hash):
+        assigned[name] = part = max(room, key=lambda part: _hash(f"{part} {name}"))
+        room[part] -= 1
+        if not room[part]:
+            del room[part]
+    return assigned
+
+
+def _hash(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
 
 
 def parse_shard(text: str) -> tuple[int, int]:

@@ -20,6 +20,9 @@ from ci_determinism.model.run import FinishedRun, RunFiles
 from ci_determinism.model.settings import Test, TestSettings
 from ci_determinism.probe import contract
 
+# What a container has to mount.
+_FOLDER_VARIABLE = "CI_DETERMINISM_FOLDER"
+
 # Tells the user what a run waits for.
 Say = Callable[[str], None]
 
@@ -119,7 +122,7 @@ class Executor:
 
     def _own_variables(self, values: dict[str, str]) -> dict[str, str]:
         own = {name: command.fill(value, values) for name, value in self._settings.env.items()}
-        return {"PWD": str(self._test.folder)} | own
+        return {"PWD": str(self._test.folder), _FOLDER_VARIABLE: str(self._scratch)} | own
 
     def _caches(self, files: RunFiles, conditions: Conditions) -> dict[str, str]:
         cache = conditions.cache or self._settings.cache

@@ -40,12 +40,9 @@ class Injection:
         self._redirect = redirect
         self._probe = folder / "probe"
         self._launchers = folder / "launchers"
-        sources = Path(contract.__file__).parent
-        for source in sources.rglob("*.py"):
-            package = self._probe if source.stem == "sitecustomize" else self._probe / contract.PACKAGE
-            copy = package / source.relative_to(sources)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, copy)
+        # With its bytecode, which spares a trainer on the same version of Python the compiling.
+        package = shutil.copytree(Path(contract.__file__).parent, self._probe / contract.PACKAGE)
+        shutil.copyfile(package / "sitecustomize.py", self._probe / "sitecustomize.py")
         self._launchers.mkdir()
         paths = {"probe": shlex.quote(str(self._probe)), "launchers": shlex.quote(str(self._launchers))}
         for name in _PYTHON_PROGRAMS:

@@ -7,8 +7,6 @@ from typing import Any
 
 from ci_determinism.flows import noisy, partner
 from ci_determinism.flows.base import Base
-from ci_determinism.flows.explaining.lab import Lab
-from ci_determinism.flows.explaining.search import Search
 from ci_determinism.flows.job import Job
 from ci_determinism.flows.runs import Runner
 from ci_determinism.flows.twins import Twins
@@ -141,6 +139,10 @@ class _Trial:
         if not self._job.may_explain():
             note = "Not explained, since many tests failed before it. Run `ci-determinism explain` on it."
             return result.model_copy(update={"notes": (*result.notes, note)})
+        # Imported late, which keeps the start of a passing job quick.
+        from ci_determinism.flows.explaining.lab import Lab
+        from ci_determinism.flows.explaining.search import Search
+
         self._judged(result)
         lab = Lab(twins.runner, self._settings, budget, twins.traces[0], self._job.root)
         try:

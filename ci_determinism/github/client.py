@@ -6,13 +6,14 @@ PyGithub's default would repeat a POST whose first try may have worked, and neve
 import re
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
-
-import github
-import requests
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ci_determinism.github.events import Event
 from ci_determinism.model.errors import InputError, UserError
+
+# Imported where they are used, since they take a quarter of a second and many jobs never call GitHub.
+if TYPE_CHECKING:
+    import github
 
 ATTEMPTS = 4
 TIMEOUT_SECONDS = 20
@@ -49,6 +50,8 @@ class _Unclear(Exception):
 
 class Client:
     def __init__(self, event: Event) -> None:
+        import github
+
         if not event.token:
             raise InputError("There is no token. Set GITHUB_TOKEN, or the action's `token` input.")
         if not re.fullmatch(r"[!-~]+", token := event.token.strip()):
@@ -67,6 +70,9 @@ class Client:
 
     def request(self, verb: str, path: str, body: Any = None, **parameters: Any) -> Any:
         """One try. Use it within `retrying`."""
+        import github
+        import requests
+
         try:
             answer = self._api.requester.requestJsonAndCheck(verb, path, parameters or None, input=body)[1]
         except github.GithubException as error:
@@ -93,6 +99,9 @@ class Client:
 
     def download(self, path: str, limit: int) -> bytes:
         """Through requests, which drops the token when it follows the redirect to another host."""
+
+        import github
+        import requests
 
         def attempt() -> bytes:
             headers = {"Authorization": f"Bearer {self._token}"}
@@ -130,7 +139,9 @@ def retrying(attempt: Callable[[], _Answer]) -> _Answer:
     raise AssertionError("ATTEMPTS must be positive")
 
 
-def _classify(error: github.GithubException) -> Exception:
+def _classify(error: "github.GithubException") -> Exception:
+    import github
+
     message = error.data.get("message", "") if isinstance(error.data, dict) else ""
     reason = f"HTTP {error.status} {message}".strip()
     headers = {name.lower(): value for name, value in (error.headers or {}).items()}

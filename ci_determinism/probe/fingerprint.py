@@ -25,13 +25,14 @@ class Fingerprint:
     def add(self, values: Iterable[Any]) -> None:
         """Take in tensors as they are now. None stands for an absent gradient."""
         groups: dict[tuple[Any, Any], list[Any]] = {}
-        layout: list[Any] = []
+        layout = array.array("q")
         for value in values:
-            layout.append(None)
+            layout.append(-1)
             for tensor in () if value is None else tensors.plain(value):
-                layout.append((tensor.dtype, *tensor.shape))
-                groups.setdefault((tensor.device, tensor.dtype), []).append(tensor)
-        self._digest.update(repr(layout).encode())
+                group = groups.setdefault((tensor.device, tensor.dtype), [])
+                group.append(tensor)
+                layout.extend((-1 - len(group), *tensor.shape))
+        self._digest.update(layout.tobytes() + "".join(str(dtype) for _, dtype in groups).encode())
         self.empty = self.empty and not groups
         with torch.no_grad():
             for (device, _), group in groups.items():

@@ -59,6 +59,8 @@ def next_action(test: TestResult, how_to_accept: str) -> str | None:
         return f"If the change is intended, {how_to_accept}. If not, fix the change."
     if test.candidate:
         return f"To record these values as the golden, {how_to_accept}."
+    if test.verdict == "error" and "interrupted" in test.message:
+        return "Run the test again."
     return "Fix the cause above, and run the test again." if test.verdict == "error" else None
 
 

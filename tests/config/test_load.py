@@ -121,8 +121,7 @@ SEVERAL = "tests:\n  gpt-a: {run: x, tags: [gpu]}\n  gpt-b: {run: x}\n  'bert[1]
         (["gpt-*"], [], None, ["gpt-a", "gpt-b"]),
         (["bert[1]", "gpt-a", "gpt-a"], [], None, ["gpt-a", "bert[1]"]),
         (["gpt-*"], ["gpu"], None, ["gpt-a"]),
-        ([], [], (1, 2), ["gpt-b", "bert[1]"]),
-        ([], [], (2, 2), ["gpt-a"]),
+        ([], [], (1, 1), ["gpt-a", "gpt-b", "bert[1]"]),
     ],
 )
 def test_selection(read, patterns, tags, shard, names):

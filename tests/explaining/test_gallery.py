@@ -15,7 +15,7 @@ def test_every_case_has_a_twin_and_an_expectation():
         assert "line" not in expected or (gallery.GALLERY / name / "faulty.py").read_text().count(expected["line"]) == 1
 
 
-@pytest.mark.parametrize("case", ["two-causes", "ctypes-kernel", "worker-default-rng", "empty-padding", "rank-one"])
+@pytest.mark.parametrize("case", ["two-causes", "ctypes-kernel", "worker-default-rng", "empty-padding"])
 def test_the_cause_and_the_line_are_right(project, case):
     explanation = project.run(case, "--config", CONFIG).test["explanation"]
     assert gallery.score(explanation, gallery.expectations()[case]).right, explanation

@@ -10,14 +10,6 @@ TRAINERS = Path(__file__).with_name("trainers")
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(autouse=True)
-def _needs_a_gpu():
-    import torch
-
-    if not torch.cuda.is_available():
-        pytest.skip("needs a CUDA GPU")
-
-
 def run(project, trainer, **keys):
     shutil.copy(TRAINERS / trainer, project.folder / "train.py")
     project.configure(gpus=1, golden="none", **keys)

@@ -65,6 +65,15 @@ def test_values_count_and_memory_layout_does_not(torch, fingerprint):
     assert fingerprint(torch.tensor(True), torch.empty(0)) != fingerprint(torch.tensor(False), torch.empty(0))
 
 
+def test_starting_empty_changes_nothing(torch):
+    from ci_determinism.probe.fingerprint import Fingerprint
+
+    # A resumed run is recognised by comparing one made in each way.
+    later = Fingerprint()
+    later.add([torch.ones(3)])
+    assert later.value() == Fingerprint([torch.ones(3)]).value()
+
+
 def test_storage_stays_resizable_and_freed_storage_is_not_read(torch):
     from ci_determinism.probe.fingerprint import Fingerprint
 
