@@ -25,14 +25,19 @@ def batches(plan: Plan) -> Iterator[tuple[list[Test], int]]:
 
 def runs_at_once(settings: TestSettings, jobs: int | None) -> int:
     """Only runs that share nothing: no cache, and no file of metrics outside their own folders."""
-    path = settings.metrics.path if settings.metrics else None
     # Reference runs need no warm cache, and on a cluster each would otherwise queue after the one before.
     apart = settings.cache == "cold" or bool(settings.slurm and settings.noise)
-    if not apart or settings.vary or (path and "{out}" not in path):
+    if not apart or settings.vary or shared_metrics(settings):
         return 1
     visible = len(gpus.visible(os.environ))
     room = {"slurm": _MOST_RUNS_AT_ONCE, "gpu": visible // (settings.gpus or 1), "cpu": jobs or 1}
     return max(1, min(room.get(_kind(settings, visible), 1), jobs or _MOST_RUNS_AT_ONCE))
+
+
+def shared_metrics(settings: TestSettings) -> str | None:
+    """The path of the metrics, if it is the same for every run."""
+    path = settings.metrics.path if settings.metrics else None
+    return path if path and "{out}" not in path else None
 
 
 def _kind(settings: TestSettings, visible: int) -> str:

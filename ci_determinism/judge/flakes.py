@@ -25,7 +25,7 @@ def judge(soak: Soak, by_exit_status: bool) -> Outcome:
     verb = "failed" if by_exit_status else "diverged"
     sentences = [_rate(Count(soak.divergent, soak.runs), verb)] if soak.runs else []
     if soak.crashed:
-        sentences.append(f"{phrases.count(soak.crashed, 'run')} crashed or gave nothing sound, and are counted apart.")
+        sentences.append(f"Counted apart: {phrases.count(soak.crashed, 'run')} that crashed or gave nothing sound.")
     if soak.runs < 2 - by_exit_status:
         return Outcome("error", " ".join([*sentences[soak.runs :], "Too few runs ended to compare any."]), soak)
     if soak.divergent == soak.runs > 1 and not soak.earlier:
@@ -42,16 +42,13 @@ def _rate(count: Count, verb: str) -> str:
     low, high = rates.interval(count)
     if not count.events:
         subject = "failure" if verb == "failed" else "difference"
-        bound = f"the rate is below {_percent(high)} (exact 95% interval)"
+        bound = f"the rate is below {phrases.percent(high)} (exact 95% interval)"
         return f"No {subject} in {phrases.count(count.runs, 'run')}: {bound}."
+    share = phrases.percent(count.events / count.runs)
     return (
-        f"{count.events:,} of {phrases.count(count.runs, 'run')} {verb}: {_percent(count.events / count.runs)}, "
-        f"with an exact 95% interval of {_percent(low)} to {_percent(high)}."
+        f"{count.events:,} of {phrases.count(count.runs, 'run')} {verb}: {share}, "
+        f"with an exact 95% interval of {phrases.percent(low)} to {phrases.percent(high)}."
     )
-
-
-def _percent(share: float) -> str:
-    return f"{share * 100:.2g}%" if share < 0.995 else "100%"
 
 
 def _against(soak: Soak, earlier: Earlier, verb: str) -> tuple[Soak, str]:
@@ -62,7 +59,8 @@ def _against(soak: Soak, earlier: Earlier, verb: str) -> tuple[Soak, str]:
     conclusion: Conclusion = "not shown"
     if now.events and before.events:
         conclusion = "was there before"
-    elif shown:
+    # The flake may have turned into the crashes.
+    elif shown and (rose or not soak.crashed):
         conclusion = "new" if rose else "fixed"
     needed = rates.clean_runs_needed(before) if conclusion == "not shown" else None
     where = f"At `{earlier.commit[:7]}`" if earlier.commit else "Before"
@@ -71,6 +69,8 @@ def _against(soak: Soak, earlier: Earlier, verb: str) -> tuple[Soak, str]:
         f"{where}, {before.events:,} of {before.runs:,} {verb}{crashed} (Fisher's exact p = {p_value:.3g}, one-sided)."
     )
     meaning = _meaning(conclusion, now, needed, ("more" if rose else "less") if shown else None)
+    if soak.crashed and not now.events:
+        meaning = "A fix is not shown while runs crash."
     changes = {"p_value": p_value, "conclusion": conclusion, "runs_needed": needed}
     return soak.model_copy(update=changes), f"{facts} {meaning}"
 

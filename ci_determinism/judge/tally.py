@@ -1,6 +1,7 @@
 """A soak's runs, grouped by what they gave. It stays small however many there are."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
@@ -29,14 +30,20 @@ class Tally:
     groups: dict[Hashable, Group] = field(default_factory=dict)
     failures: dict[str, Group] = field(default_factory=dict)
     _largest: Group | None = None
+    _runs_by_length: Counter[int] = field(default_factory=Counter)
+    _largest_by_length: dict[int, Group] = field(default_factory=dict)
 
     def add(self, number: int, trace: Trace | None) -> bool:
         """Whether to keep this run's evidence. There is no trace where only the exit status counts."""
         group = self.groups.setdefault(self._key(trace), Group(len(trace.steps()) if trace else 0))
         group.runs += 1
-        if self._largest is None or group.runs > self._largest.runs:
-            self._largest = group
-        keeps = group.kept is None and (len(self.groups) <= MOST_KEPT or group is self._largest)
+        self._runs_by_length[group.steps] += 1
+        if group.runs > self._largest_by_length.setdefault(group.steps, group).runs:
+            self._largest_by_length[group.steps] = group
+        leads = group is self._largest_by_length[group.steps]
+        # Runs that were cut short early agree with each other, so the length is voted on first.
+        self._largest = self._largest_by_length[max((runs, steps) for steps, runs in self._runs_by_length.items())[1]]
+        keeps = group.kept is None and (len(self.groups) <= MOST_KEPT or leads)
         if keeps:
             group.kept, group.trace = number, trace
         return keeps

@@ -27,6 +27,10 @@ def size(relative: float) -> str:
     return f"{relative:.1e}".replace("e-0", "e-").replace("e+00", "")
 
 
+def percent(share: float) -> str:
+    return f"{share * 100:.2g}%" if share < 0.1 else f"{share * 100:,.0f}%"
+
+
 def strictness(comparison: Comparison) -> str:
     """How closely the main series was compared."""
     return _bounds(comparison) or _closeness(comparison.precision)

@@ -19,7 +19,7 @@ def _spread(spread: Spread) -> str:
     subject = f"`{spread.name}` at step {spread.step}"
     if not spread.deviation:
         return f"{subject} is `{spread.mean:.8g}` in every reference run, and `{spread.new_mean:.8g}` now."
-    share = f" ({spread.visible / abs(spread.mean) * 100:.2g}%)" if spread.mean else ""
+    share = f" ({phrases.percent(spread.visible / abs(spread.mean))})" if spread.mean else ""
     return (
         f"{subject} is `{spread.mean:.8g}` with a standard deviation of {spread.deviation:.2g}, and "
         f"`{spread.new_mean:.8g}` now. These runs would catch a shift of {spread.visible:.2g}{share} 4 times in 5; "

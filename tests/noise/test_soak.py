@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from ci_determinism.judge import flakes
+from ci_determinism.model.soak import Earlier, Soak
 from tests.blame.conftest import repository  # noqa: F401
 from tests.support.project import COMMAND, clean_environment
 
@@ -106,3 +108,41 @@ def test_an_interrupted_soak_reports_what_it_has(project):
         process.send_signal(signal.SIGINT)
         assert b"No failure in 3 runs" in process.stdout.read()
     assert process.returncode == 130
+
+
+@pytest.mark.parametrize(("command", "runs", "failed"), [("test $RUN != 1 || exit 127", 12, 1), ("nowhere", 10, 10)])
+def test_a_missing_program_ends_a_soak_only_if_no_run_finds_it(project, command, runs, failed):
+    project.configure(run=COUNTING + command)
+    found = soak(project, "--runs", "12", "--by-exit-status").test["soak"]
+    assert (found["runs"], found["divergent"]) == (runs, failed)
+
+
+def test_a_commit_where_the_command_never_works_proves_no_fix(repository):  # noqa: F811
+    repository.configure(run="test -e later.py")
+    earlier = repository.commit(train="")
+    repository.commit(later="")
+    test = soak(repository, "--runs", "6", "--by-exit-status", "--against", earlier).test
+    assert (test["verdict"], "--known 6/6" in test["message"]) == ("error", True)
+
+
+def test_runs_at_once_may_not_share_a_file_of_metrics(project):
+    project.configure(run="true", metrics={"from": "jsonl", "path": "metrics.jsonl"})
+    outcome = soak(project, "--jobs", "2")
+    assert (outcome.code, "would all write to metrics.jsonl" in outcome.stderr) == (2, True)
+
+
+def test_a_flake_is_not_called_fixed_while_runs_crash():
+    earlier = Earlier(runs=20, divergent=10, rate_interval=(0, 1))
+    found = flakes.judge(
+        Soak(runs=10, divergent=0, distinct=1, rate_interval=(0, 1), crashed=9, earlier=earlier), False
+    )
+    assert (found.verdict, found.soak.conclusion) == ("error", "not shown")
+
+
+def test_short_runs_that_agree_do_not_outvote_whole_ones_that_differ(project):
+    project.configure(
+        run=COUNTING + """echo '{"step": 1, "loss": 1}' > "$CI_DETERMINISM_METRICS"; test $RUN -lt 3 || """
+        """echo '{"step": 2, "loss": '$RUN'}' >> "$CI_DETERMINISM_METRICS" """
+    )
+    found = soak(project, "--runs", "6").test["soak"]
+    assert (found["runs"], found["divergent"], found["crashed"]) == (4, 3, 2)

@@ -35,6 +35,7 @@ class Side:
     def __init__(self, test: Test, executor: Executor, job: Job, by_exit_status: bool, prefix: str = "") -> None:
         self.tally = Tally(test.settings, by_exit_status)
         self.odd_runs = 0
+        self.without_program = 0
         self.checkout_reads: set[Path] | None = None
         self._test = test
         self._executor = executor
@@ -54,8 +55,6 @@ class Side:
             live, watcher = LiveCount(run_files, reported), Watcher(settings)
             watch = (lambda: watcher.watch(live)) if settings.stop_after else (lambda: None)
             finished = executor.run(run_files, settings, Conditions(), watch)
-            if finished.status in _NO_PROGRAM:
-                soundness.check_ending(finished, _LABEL, settings)
             if finished.ending != "interrupted":
                 self._count(number, finished, reported)
         finally:
@@ -79,6 +78,7 @@ class Side:
                     content = golden_format.dumps(Golden(self._test.name, "soak", trace))
                     files.write_atomically(self._job.output.claim(self._name(number, "json")), content)
             self._finished += 1
+            self.without_program += finished.status in _NO_PROGRAM
             self.odd_runs = self._finished - (self.tally.usual.runs if self.tally.usual else 0)
 
     def _name(self, number: int, suffix: str) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ci_determinism.execute import load, processes
-from ci_determinism.flows import check, other_commit, side_by_side, trial
+from ci_determinism.flows import check, other_commit, scheduling, side_by_side, trial
 from ci_determinism.flows.job import Job
 from ci_determinism.flows.other_commit import OtherCommit
 from ci_determinism.flows.runs import Runner
@@ -29,6 +29,12 @@ _MOST_CRASHES_AT_START = 10
 def run(plan: Plan, options: SoakOptions, out: Path, progress: Progress) -> Result:
     if options.load and any(test.settings.slurm for test in plan.tests):
         raise InputError("--load would load this host, and not the nodes that `slurm` runs on.")
+    for test in plan.tests if options.jobs > 1 and not options.by_exit_status else ():
+        if not test.settings.skip and (path := scheduling.shared_metrics(test.settings)):
+            raise InputError(
+                f"With --jobs, the runs of {test.name} would all write to {path}. "
+                "Send its metrics to {out}, which is a new empty folder for each run."
+            )
     plan = dataclasses.replace(plan, jobs=options.jobs)
     return check.each_test(
         plan, out, progress, lambda job, _: lambda test, _: _result(test, options, job), together=False
@@ -92,7 +98,8 @@ class _Soak:
             yield from ((side, number) for side in self._sides[:: 1 if number % 2 else -1])
 
     def _is_broken(self, side: Side) -> bool:
-        return not (side.tally.usual or self._options.by_exit_status) and side.odd_runs >= _MOST_CRASHES_AT_START
+        crashes = side.without_program if self._options.by_exit_status else side.odd_runs
+        return not side.tally.usual and crashes >= _MOST_CRASHES_AT_START
 
     def _run(self, turn: tuple[Side, int]) -> None:
         turn[0].run(turn[1])
@@ -104,6 +111,8 @@ class _Soak:
             self._progress.advanced(self._done, self._sides[0].odd_runs, max(left, 0))
 
     def _earlier(self) -> Earlier | None:
+        if self._sides[0].without_program and not self._sides[0].tally.usual:
+            return None
         if known := self._options.known:
             return Earlier(runs=known.runs, divergent=known.events, rate_interval=rates.interval(known))
         if self._other is None:
@@ -111,6 +120,12 @@ class _Soak:
         theirs = self._sides[1].summary()
         if not theirs.runs and theirs.crashes:
             raise CannotJudge(f"No run of `{self._other.commit[:7]}` was sound. {theirs.crashes[0].what}")
+        if theirs.divergent == theirs.runs > 0:
+            raise CannotJudge(
+                f"Every run of `{self._other.commit[:7]}` failed, so the command may not work there at all. "
+                f"{theirs.odd[0].what} If `{theirs.odd[0].log}` shows the flake, say so with "
+                f"`--known {theirs.runs}/{theirs.runs}`."
+            )
         if theirs.runs:
             self._other.check_reads(self._sides[1].checkout_reads)
         counts = theirs.model_dump(include={"runs", "divergent", "crashed", "rate_interval"})
