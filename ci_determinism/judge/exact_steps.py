@@ -53,6 +53,10 @@ class Point(NamedTuple):
         return not min(self.reference) <= _mean(self.new) <= max(self.reference)
 
     @property
+    def farthest(self) -> float:
+        return max(self.new, key=lambda value: abs(value - self.reference[0]))
+
+    @property
     def named(self) -> str:
         return f"{'the ' * (self.key.name == 'loss')}{phrases.signal_name(self.key.name)}" + (
             f" of rank {self.key.rank}" if self.key.rank else ""

@@ -19,6 +19,10 @@ from ci_determinism.model.trace import Key, Trace
 _MOST_COLUMNS = 200
 _MOST_SPREADS = 8
 _MOST_DRAWN_RUNS = 10
+# A run strays if it is off by this many times the widest range of the reference runs, and by this share of the value.
+_STRAY_RANGES = 20
+_STRAY_SHARE = 0.01
+_FEWEST_FOR_A_RANGE = 5
 
 
 @dataclass(frozen=True)
@@ -46,11 +50,12 @@ def judge(reference: Trace, new: Trace, noise: Noise, side: str = "golden") -> F
     columns = [point for points in series.values() for point in _stretches(points) if point.varies]
     values = [permutation.standardised([*point.reference, *point.new], point.resolution) for point in columns]
     outcome = permutation.test(values, sizes[1], noise.alpha) if values else None
+    spreads = tuple(_spreads(series, noise.alpha, outcome.critical if outcome else 0))
     test = known.model_copy(
         update={
             "p_value": outcome and outcome.p_value,
             "exact_values": sum(point.is_agreed for points in series.values() for point in points),
-            "spreads": tuple(_spreads(series, noise.alpha, outcome.critical if outcome else 0)),
+            "spreads": spreads[:_MOST_SPREADS],
         }
     )
     broken = min(filter(None, map(exact_steps.first_broken, series.values())), key=lambda each: each.step, default=None)
@@ -62,7 +67,9 @@ def judge(reference: Trace, new: Trace, noise: Noise, side: str = "golden") -> F
             "drift", _shifted(worst, test), _comparison(reference, new, series, worst.difference(), side), test
         )
     comparison = _comparison(reference, new, series, None, side)
-    if blind := _too_blind(test, noise):
+    if stray := next(filter(None, map(_stray, series.values())), None):
+        return Finding("inconclusive", _strayed(stray, test), comparison, test.model_copy(update={"stray": True}))
+    if blind := _too_blind(spreads, noise):
         return Finding("inconclusive", f"{_no_shift(test, comparison)} {blind}", comparison, test)
     return Finding("pass", _no_shift(test, comparison), comparison, test)
 
@@ -95,7 +102,7 @@ def _stretches(points: list[Point]) -> list[Point]:
 
 def _spreads(series: dict[Key, list[Point]], alpha: float, critical: float) -> Iterator[Spread]:
     lowest_ranks = {key.name: points for key, points in reversed(series.items())}
-    for name in list(dict.fromkeys(key.name for key in series))[:_MOST_SPREADS]:
+    for name in dict.fromkeys(key.name for key in series):
         last, deviation = lowest_ranks[name][-1], statistics.stdev(lowest_ranks[name][-1].reference)
         # A curve shows a shift at many steps. A lone value must outdo what chance makes of all the others.
         lone = len(lowest_ranks[name]) == 1
@@ -111,8 +118,29 @@ def _spreads(series: dict[Key, list[Point]], alpha: float, critical: float) -> I
         )
 
 
-def _too_blind(test: NoiseTest, noise: Noise) -> str | None:
-    for spread in test.spreads:
+def _stray(points: list[Point]) -> Point | None:
+    """Dealing runs out cannot tell a lone new run from the rest, however far off it is."""
+    if len(points[0].reference) < _FEWEST_FOR_A_RANGE:
+        return None
+    widest = max(max(point.resolution, max(point.reference) - min(point.reference)) for point in points)
+    for point in points:
+        usual = point.reference[0]
+        if abs(point.farthest - usual) > max(_STRAY_RANGES * widest, _STRAY_SHARE * abs(usual)):
+            return point
+    return None
+
+
+def _strayed(point: Point, test: NoiseTest) -> str:
+    return (
+        f"A new run gives `{point.farthest:.8g}` for {point.named} at step {point.step}, where the "
+        f"{test.reference_runs} reference runs lie between `{min(point.reference):.8g}` and "
+        f"`{max(point.reference):.8g}`. Too few of the {test.runs} new runs stray like that to show a shift "
+        f"(p = {test.p_value:.2g}, alpha {test.alpha:g})."
+    )
+
+
+def _too_blind(spreads: Sequence[Spread], noise: Noise) -> str | None:
+    for spread in spreads:
         if noise.detect and spread.visible > (wanted := noise.detect * abs(spread.mean)):
             runs = permutation.runs_a_side(wanted / spread.deviation, noise.alpha)
             return (

@@ -35,4 +35,6 @@ class NoiseTest(Frozen):
     alpha: float
     p_value: float | None = None
     exact_values: int = 0
+    # Whether a new run lies far from all the others, without a significant shift.
+    stray: bool = False
     spreads: tuple[Spread, ...] = ()

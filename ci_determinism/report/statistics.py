@@ -45,6 +45,8 @@ def soak_cell(soak: Soak) -> str:
 
 def noise_cell(test: TestResult, noise: NoiseTest) -> str:
     chance = f" (p = {noise.p_value:.2g})" if noise.p_value is not None else ""
+    if noise.stray:
+        return f"a run far outside the noise{chance}"
     if test.golden is None or test.verdict == "inconclusive":
         return "too few runs"
     return f"{'within' if test.golden.equal else 'outside'} the noise{chance}"
@@ -61,6 +63,8 @@ def next_action(test: TestResult) -> str | None:
             if test.soak.runs_needed
             else None
         )
+    if test.noise and test.noise.stray:
+        return "Read that run's log. If such runs are normal, record a golden with more `noise.reference_runs`."
     if test.noise and test.verdict == "inconclusive" and not (test.candidate or test.base):
         return "Raise `runs` and `noise.reference_runs`, or `noise.detect`."
     return None

@@ -6,6 +6,9 @@ import pytest
 
 from benchmarks import noise as simulation
 from ci_determinism.goldens import format as golden_format
+from ci_determinism.judge import noise, reference_runs
+from ci_determinism.model.settings import Noise
+from ci_determinism.model.trace import Key, Series, Trace
 from tests.blame.conftest import repository  # noqa: F401
 from tests.support.project import ROOT
 
@@ -55,6 +58,21 @@ def test_steps_on_which_the_reference_agrees_are_exact():
     assert simulation.ours(reference, steady(1 + 2**-52)[3:6])
     assert simulation.ours(reference, [*reference[3:5], steady(1.0001)[5]])
     assert simulation.ours(reference, [run[:2] for run in reference[3:6]])
+
+
+@pytest.mark.parametrize("wild", [1, 2])
+def test_a_few_wild_runs_are_no_pass(wild):
+    reference = [[2 + index / 1000, 1 - index / 1000] for index in range(10)]
+    assert simulation.ours(reference, [[2.005, 100]] * wild + reference[3 : 6 - wild])
+
+
+def test_detect_holds_for_every_series():
+    def runs(indices):
+        keys = {Key("metric", f"m{number}"): 0.1 if number == 9 else 1e-6 for number in range(10)}
+        traces = [Trace({key: Series(key, [(1, 1 + size * each)]) for key, size in keys.items()}) for each in indices]
+        return reference_runs.merged(traces)
+
+    assert "`m9`" in noise.judge(runs(range(10)), runs([3, 4, 5]), Noise(detect=0.01)).message.partition("But")[2]
 
 
 @pytest.mark.parametrize(
