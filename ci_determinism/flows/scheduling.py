@@ -1,6 +1,7 @@
 """Which tests, and which runs of one test, may go at the same time."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 
 from ci_determinism.execute import gpus
@@ -16,8 +17,10 @@ def batches(plan: Plan) -> Iterator[tuple[list[Test], int]]:
     visible = len(gpus.visible(os.environ))
     lanes = {"slurm": plan.jobs or _MOST_SLURM_TESTS, "gpu": min(plan.jobs or visible, visible), "cpu": plan.jobs or 1}
     groups: dict[str, list[Test]] = {}
+    writers = Counter(path for test in plan.tests for path in _metric_files(test))
     for test in plan.tests:
-        kind = _kind(test.settings, visible)
+        shares = any(writers[path] > 1 for path in _metric_files(test))
+        kind = "alone" if shares else _kind(test.settings, visible)
         groups.setdefault(kind if lanes.get(kind, 1) > 1 else "alone", []).append(test)
     for kind, tests in groups.items():
         yield tests, min(lanes.get(kind, 1), len(tests))
@@ -38,6 +41,12 @@ def shared_metrics(settings: TestSettings) -> str | None:
     """The path of the metrics, if it is the same for every run."""
     path = settings.metrics.path if settings.metrics else None
     return path if path and "{out}" not in path else None
+
+
+def _metric_files(test: Test) -> set[str]:
+    """A test may run its `same_as` partner too."""
+    paths = ((each.root, shared_metrics(each.settings)) for each in (test, test.partner) if each)
+    return {os.path.normpath(root / path) for root, path in paths if path}
 
 
 def _kind(settings: TestSettings, visible: int) -> str:

@@ -89,3 +89,10 @@ def test_one_tests_end_does_not_end_anothers_server(project):
     assert subprocess.run(
         ["kill", "-0", (project.folder / "server").read_text().strip()], capture_output=True
     ).returncode
+
+
+def test_tests_that_share_a_file_of_metrics_take_turns(project):
+    run = """mkdir busy || exit 1; echo '{"step": 1, "loss": 1}' > m.jsonl; sleep 0.05; rmdir busy"""
+    same = {"run": run, "golden": "none", "metrics": {"from": "jsonl", "path": "m.jsonl"}}
+    project.configure({"a": same, "b": dict(same)})
+    assert project.run("--jobs", "2").code == 0
