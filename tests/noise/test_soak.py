@@ -1,3 +1,4 @@
+import shutil
 import signal
 import subprocess
 import time
@@ -7,7 +8,7 @@ import pytest
 from ci_determinism.judge import flakes
 from ci_determinism.model.soak import Earlier, Soak
 from tests.blame.conftest import repository  # noqa: F401
-from tests.support.project import COMMAND, clean_environment
+from tests.support.project import COMMAND, ROOT, clean_environment
 
 RACE = """
 import contextlib, json, os, random, sys, threading
@@ -146,3 +147,35 @@ def test_short_runs_that_agree_do_not_outvote_whole_ones_that_differ(project):
     )
     found = soak(project, "--runs", "6").test["soak"]
     assert (found["runs"], found["divergent"], found["crashed"]) == (4, 3, 2)
+
+
+@pytest.fixture
+def gpus(tmp_path, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    shutil.copy(ROOT / "tests/support/pynvml.py", tmp_path)
+    return {
+        "PYTHONPATH": f"{tmp_path}:{ROOT}",
+        "USERS": str(tmp_path),
+        "GPUS": "1",
+        "CI_DETERMINISM_LOCKS": str(tmp_path),
+    }
+
+
+def test_a_run_on_other_hardware_is_no_flake(project, gpus):
+    on_gpu = 'test $RUN = 1 || { echo $$ > "$USERS/GPU-0abc"; sleep 0.5; }; '
+    project.configure(run=COUNTING + on_gpu + """echo '{"step": 1, "loss": '$RUN'}' > "$CI_DETERMINISM_METRICS" """)
+    test = project.cli("soak", "--json", "--runs", "2", env=gpus).test
+    assert (test["verdict"], test["soak"]["divergent"]) == ("error", 0)
+    assert "but the first on cpu" in test["soak"]["crashes"][0]["what"]
+
+
+def test_an_interruption_in_the_wait_for_a_gpu_keeps_the_counts(project, gpus):
+    project.configure(run=COUNTING + "test $RUN -lt 3 || { touch waiting; sleep 60; }", gpus=1)
+    arguments = [*COMMAND, "soak", "--by-exit-status", "--jobs", "3"]
+    with subprocess.Popen(
+        arguments, cwd=project.folder, env=clean_environment(**gpus), stdout=subprocess.PIPE
+    ) as process:
+        while not (project.folder / "waiting").exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        assert b"No failure in 2 runs" in process.stdout.read()

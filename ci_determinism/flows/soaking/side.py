@@ -10,7 +10,7 @@ from ci_determinism.execute.executor import Executor
 from ci_determinism.flows.job import Job
 from ci_determinism.flows.watching import Watcher
 from ci_determinism.goldens import format as golden_format
-from ci_determinism.judge import soundness, verdict
+from ci_determinism.judge import platforms, soundness, verdict
 from ci_determinism.judge.stats import rates
 from ci_determinism.judge.tally import Group, Tally
 from ci_determinism.model import phrases
@@ -36,6 +36,7 @@ class Side:
         self.tally = Tally(test.settings, by_exit_status)
         self.odd_runs = 0
         self.without_program = 0
+        self.platform: str | None = None
         self.checkout_reads: set[Path] | None = None
         self._test = test
         self._executor = executor
@@ -67,6 +68,7 @@ class Side:
             if not self.tally.by_exit_status:
                 trace = run_trace.read(finished, reported, self._settings)
                 soundness.check_run(trace, _LABEL, self._settings)
+                self._check_platform(platforms.detect(trace, finished, self._settings, _LABEL))
         except CannotJudge as error:
             failure = re.sub(r"/\S*/soak-\d+/out", "{out}", str(error))
         with self._lock:
@@ -80,6 +82,13 @@ class Side:
             self._finished += 1
             self.without_program += finished.status in _NO_PROGRAM
             self.odd_runs = self._finished - (self.tally.usual.runs if self.tally.usual else 0)
+
+    def _check_platform(self, platform: str) -> None:
+        """Other hardware gives other values, which is no flake."""
+        with self._lock:
+            self.platform = self.platform or platform
+        if platform != self.platform:
+            raise CannotJudge(f"{_LABEL} trained on {platform}, but the first on {self.platform}.")
 
     def _name(self, number: int, suffix: str) -> str:
         return f"logs/{self._test.name}/{self._prefix}soak-{number}.{suffix}"

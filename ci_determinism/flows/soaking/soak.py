@@ -46,12 +46,13 @@ def _result(test: Test, options: SoakOptions, job: Job) -> TestResult:
         return trial.unjudged(test, "skipped", test.settings.skip)
     try:
         with contextlib.ExitStack() as stack:
-            outcome = _Soak(test, options, job, stack).outcome()
+            soak = _Soak(test, options, job, stack)
+            outcome = soak.outcome()
     except CannotJudge as error:
         return trial.unjudged(test, "error", str(error), keeps_golden=False)
     message = f"Interrupted. {outcome.message}" if job.interrupted.is_set() else outcome.message
     verdict = "inconclusive" if job.interrupted.is_set() and outcome.verdict == "pass" else outcome.verdict
-    return trial.unjudged(test, verdict, message, soak=outcome.soak, keeps_golden=False)
+    return trial.unjudged(test, verdict, message, soak=outcome.soak, platform=soak.platform, keeps_golden=False)
 
 
 class _Soak:
@@ -71,22 +72,36 @@ class _Soak:
         self._progress = job.progress.soak_started(test.name, self._total)
         self._started = time.monotonic()
 
+    @property
+    def platform(self) -> str | None:
+        return self._sides[0].platform
+
     def _side(self, test: Test, whose: str) -> Side:
         executor = self._stack.enter_context(self._job.executor(test))
         Runner(test, executor, self._job, whose).set_up()
         return Side(test, executor, self._job, self._options.by_exit_status, f"{whose}-" * bool(whose))
 
     def outcome(self) -> flakes.Outcome:
+        fault = None
         with processes.Descendants() as descendants:
             if self._options.load:
                 load.start(descendants)
             try:
                 side_by_side.each(self._turns(), self._run, self._options.jobs)
+            except CannotJudge as error:
+                # A lost node in the last hour, or Ctrl-C in the wait for a GPU, must not cost the runs so far.
+                if not self._sides[0].tally.usual:
+                    raise
+                fault = None if self._job.interrupted.is_set() else error
             finally:
                 self._progress.finished()
         soak = self._sides[0].summary()
         changes = {"earlier": self._earlier(), "seconds": round(time.monotonic() - self._started, 2)}
-        return flakes.judge(soak.model_copy(update=changes), self._options.by_exit_status)
+        outcome = flakes.judge(soak.model_copy(update=changes), self._options.by_exit_status)
+        if fault is None:
+            return outcome
+        message = f"The soak ended early. {fault} Until then: {outcome.message}"
+        return outcome._replace(verdict=outcome.verdict if soak.divergent else "error", message=message)
 
     def _turns(self) -> Iterator[tuple[Side, int]]:
         """Two commits take turns as A B B A, so that both meet the same load and neither always goes first."""
