@@ -164,4 +164,5 @@ class _Trial:
 
     def _other_platforms(self, outcome: Verdict) -> tuple[str, ...]:
         others = store.platforms(self._goldens, self._test.name) if self._goldens and outcome == "no-golden" else []
+        others = [each for each in others if not (self._twins and each == self._twins.platform)]
         return (f"Goldens exist for other platforms: {phrases.listed(others)}.",) if others else ()

@@ -11,6 +11,8 @@ from ci_determinism.report.console import Printer
 
 
 def show_trace(printer: Printer, trace: Trace) -> None:
+    if trace.reference_runs > 1:
+        printer.line(f"Each step holds the values of {trace.reference_runs} reference runs, for `noise`.", indent=2)
     for key in trace.numbers:
         series = trace.series[key]
         steps = f"{phrases.count(len(series.steps), 'point')}, steps {series.steps[0]} to {series.steps[-1]}"

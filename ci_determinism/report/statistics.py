@@ -53,6 +53,8 @@ def noise_cell(test: TestResult, noise: NoiseTest) -> str:
 
 
 def next_action(test: TestResult) -> str | None:
+    if test.soak and test.verdict == "nondeterministic" and all(each.step is None for each in test.soak.odd):
+        return "Compare an odd run's log with a usual one's."
     if test.soak and test.verdict == "nondeterministic":
         return (
             "Compare an odd run's log with a usual one's. `ci-determinism explain` finds the line of a frequent flake."
@@ -64,7 +66,7 @@ def next_action(test: TestResult) -> str | None:
             else None
         )
     if test.noise and test.noise.stray:
-        return "Read that run's log. If such runs are normal, record a golden with more `noise.reference_runs`."
+        return "Read that run's log. If many runs stray, more `runs` will show it as drift."
     if test.noise and test.verdict == "inconclusive" and not (test.candidate or test.base):
         return "Raise `runs` and `noise.reference_runs`, or `noise.detect`."
     return None

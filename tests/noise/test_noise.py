@@ -131,3 +131,12 @@ def test_the_sample_golden_still_opens():
     content = (ROOT / "tests/samples/format-1/noise-golden.json").read_bytes()
     golden = golden_format.loads(content, "It")
     assert (golden.trace.reference_runs, golden_format.dumps(golden)) == (10, content)
+
+
+def test_a_golden_of_the_other_kind_is_not_of_another_platform(project):
+    run = """echo '{"step": 1, "loss": 1}' > "$CI_DETERMINISM_METRICS" """
+    project.configure(run=run)
+    project.record()
+    project.configure(run=run, noise=True)
+    test = project.run().test
+    assert (test["verdict"], "other platforms" in " ".join(test["notes"])) == ("no-golden", False)
