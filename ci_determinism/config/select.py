@@ -28,7 +28,7 @@ def plan(config: Config, patterns: Sequence[str], tags: Sequence[str], shard: tu
         index, count = shard
         chosen = {name for name, part in shards(names, count).items() if part == index}
         if not chosen:
-            raise InputError(f"Shard {index}/{count} has no test: only {len(names)} are selected.")
+            raise InputError(f"Shard {index}/{count} has no test: the selection holds only {len(names)}.")
         names = [name for name in names if name in chosen]
     tests = tuple(_test(config, name) for name in names)
     return Plan(tests, config.path, config.goldens, config.refresh_label, shard)
