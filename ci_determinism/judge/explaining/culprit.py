@@ -34,6 +34,11 @@ class Culprit:
     parameter: Operator | None = None
     batch_differs: bool = False
 
+    @property
+    def is_collective(self) -> bool:
+        """Not when a rank merely hands a collective a tensor that differs already."""
+        return self.kind == "operator" and self.operator.kind == "collective"
+
 
 @dataclass(frozen=True)
 class Located:
@@ -52,7 +57,7 @@ def locate(first: dict[int, list[Operator]], second: dict[int, list[Operator]]) 
             if origin := search.origin():
                 index, culprit = origin
                 collectives = sum(each.kind == "collective" for each in ours[:index])
-                order = (culprit.operator.kind == "collective", collectives, rank, index)
+                order = (culprit.is_collective, collectives, rank, index)
                 found.append((order, replace(culprit, rank=rank), search))
     if not found:
         return Located()

@@ -24,7 +24,7 @@ def summary(evidence: Evidence) -> str:
             return ""
         return f"The batches differ by step {step}." if step and evidence.differs("batch") else ""
     rank = f" It begins on rank {culprit.rank}." if evidence.pair[0].trace.ranks > 1 else ""
-    return f"{_signal(culprit)} {_origin(culprit)}{rank * (culprit.operator.kind != 'collective')}"
+    return f"{_signal(culprit)} {_origin(culprit)}{rank * (not culprit.is_collective)}"
 
 
 def _signal(culprit: Culprit) -> str:
