@@ -19,20 +19,27 @@ def after_import(name: str, callback: Callback) -> None:
         sys.meta_path.insert(0, _finder)
 
 
-class _Finder:
+class Delegating:
+    """A finder that asks all the others, and then acts on their answer."""
+
     def __init__(self) -> None:
         self._searching: set[str] = set()
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        # Another tool's finder may delegate to all the others, as this one does.
-        if name not in _waiting or name in self._searching:
+    def _ask_the_others(self, name: str, path: Any, target: Any) -> Any:
+        # Another finder may delegate to all the others too, this one among them.
+        if name in self._searching:
             return None
         self._searching.add(name)
         try:
             specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if hasattr(finder, "find_spec"))
-            spec = next((spec for spec in specs if spec is not None), None)
+            return next((spec for spec in specs if spec is not None), None)
         finally:
             self._searching.discard(name)
+
+
+class _Finder(Delegating):
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        spec = self._ask_the_others(name, path, target) if name in _waiting else None
         if spec is not None and spec.loader is not None:
             _notify_after_loading(spec.loader)
         return spec

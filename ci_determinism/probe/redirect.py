@@ -13,6 +13,7 @@ from importlib import machinery, util
 from typing import Any
 
 from . import contract
+from .imports import Delegating
 
 _INSTALLED = re.compile(r"/(site|dist)-packages/")
 _SOURCE_FOLDERS = ("src", "", "python", "lib")
@@ -25,10 +26,10 @@ def install(folder: str, checkout: str, worktree: str, changed_names: list[str])
     sys.addaudithook(_Reads(os.path.join(folder, contract.CHECKOUT_READS), set(changed_names)).hear)
 
 
-class _Finder:
+class _Finder(Delegating):
     def __init__(self, checkout: str, worktree: str) -> None:
         self._checkout, self._worktree = checkout, worktree
-        self._searching: set[str] = set()
+        super().__init__()
         self._installed = self._installed_copies()
 
     def moved(self, path: str) -> str | None:
@@ -54,14 +55,7 @@ class _Finder:
         return found
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name in self._searching:
-            return None
-        self._searching.add(name)
-        try:
-            specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if hasattr(finder, "find_spec"))
-            spec = next((spec for spec in specs if spec is not None), None)
-        finally:
-            self._searching.discard(name)
+        spec = self._ask_the_others(name, path, target)
         if spec is None or not spec.has_location or spec.origin is None:
             return spec
         # Submodules too, since a namespace package has no file that could lead them to the worktree.

@@ -197,7 +197,5 @@ def _cost(without: list[Trace], with_switches: list[Trace], conditions: Conditio
     if not all(times):
         return " The test is too short to measure what the switches cost."
     before, after = map(statistics.median, times)
-    return (
-        f" The switches cost {after / max(before, 1e-9) - 1:+.0%} per step: {after * 1000:,.1f} ms against "
-        f"{before * 1000:,.1f} ms (medians of {len(times[1])} and {len(times[0])} steps)."
-    )
+    cost = f"{after / before - 1:.0%}" if after > before > 0 else "nothing"
+    return f" The switches cost {cost} per step: a median of {after * 1000:,.1f} ms against {before * 1000:,.1f} ms."
