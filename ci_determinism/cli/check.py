@@ -6,7 +6,8 @@ import click
 
 from ci_determinism.cli import common, given_command
 from ci_determinism.config import load
-from ci_determinism.model.settings import Plan, Test, TestSettings
+from ci_determinism.model.plan import Plan, Test
+from ci_determinism.model.settings import TestSettings
 
 
 @click.command("check", context_settings={"allow_interspersed_args": False})

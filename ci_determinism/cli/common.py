@@ -11,8 +11,8 @@ from ci_determinism import files
 from ci_determinism.config import load, select
 from ci_determinism.flows import check, output
 from ci_determinism.model.errors import InputError
+from ci_determinism.model.plan import Plan
 from ci_determinism.model.result import Result
-from ci_determinism.model.settings import Plan
 from ci_determinism.report import terminal
 from ci_determinism.report.console import Printer
 from ci_determinism.report.progress import Reporter

@@ -8,7 +8,7 @@ import click
 from ci_determinism.cli import common
 from ci_determinism.config import load, select
 from ci_determinism.flows import check
-from ci_determinism.model.settings import Plan
+from ci_determinism.model.plan import Plan
 from ci_determinism.report import terminal
 from ci_determinism.report.console import Printer
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from ci_determinism import files
 from ci_determinism.config.load import DEFAULT_PATH, Config
 from ci_determinism.model.errors import InputError
-from ci_determinism.model.settings import Plan, Test
+from ci_determinism.model.plan import Plan, Test
 
 
 def plan(config: Config, patterns: Sequence[str], tags: Sequence[str], shard: tuple[int, int] | None = None) -> Plan:

@@ -16,8 +16,9 @@ from ci_determinism.execute.seats import Seats
 from ci_determinism.execute.slurm import job as slurm
 from ci_determinism.model.conditions import Conditions
 from ci_determinism.model.errors import CannotJudge
+from ci_determinism.model.plan import Test
 from ci_determinism.model.run import FinishedRun, RunFiles
-from ci_determinism.model.settings import Test, TestSettings
+from ci_determinism.model.settings import TestSettings
 from ci_determinism.probe import contract
 
 # What a container has to mount.

@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ci_determinism.model.conditions import Conditions
-from ci_determinism.model.settings import Redirect, TestSettings
+from ci_determinism.model.plan import Redirect
+from ci_determinism.model.settings import TestSettings
 from ci_determinism.probe import contract
 
 _PYTHON_PROGRAMS = (

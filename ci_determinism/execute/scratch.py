@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ci_determinism.model.errors import CannotJudge
-from ci_determinism.model.settings import Test
+from ci_determinism.model.plan import Test
 
 # By this name a worktree knows not to take the folder for the user's data.
 OUR_FOLDER_MARK = ".ci-determinism-files"

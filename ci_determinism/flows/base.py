@@ -13,8 +13,8 @@ from ci_determinism.judge import blame, reference_runs, verdict
 from ci_determinism.judge.verdict import Judgement
 from ci_determinism.model import phrases
 from ci_determinism.model.errors import CannotJudge
+from ci_determinism.model.plan import Test
 from ci_determinism.model.result import BaseRun, Blame
-from ci_determinism.model.settings import Test
 from ci_determinism.model.trace import Trace
 
 

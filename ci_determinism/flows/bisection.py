@@ -12,8 +12,8 @@ from ci_determinism.flows.other_commit import OtherCommit
 from ci_determinism.judge import blame, verdict
 from ci_determinism.model.bisection import Bisection, Commit, Probed
 from ci_determinism.model.errors import CannotJudge, InputError
+from ci_determinism.model.plan import Test
 from ci_determinism.model.result import Comparison
-from ci_determinism.model.settings import Test
 from ci_determinism.model.trace import Trace
 
 _HASH_LINE = re.compile(r"^[0-9a-f]{40,64}\b", re.MULTILINE)

@@ -13,9 +13,9 @@ from ci_determinism.flows import output, scheduling, side_by_side, trial
 from ci_determinism.flows.base import Base
 from ci_determinism.flows.job import Job
 from ci_determinism.github import events
+from ci_determinism.model.plan import Plan, Test
 from ci_determinism.model.result import Origin, Result, TestResult
 from ci_determinism.model.run import Progress
-from ci_determinism.model.settings import Plan, Test
 
 
 @contextlib.contextmanager

@@ -10,9 +10,9 @@ from pathlib import Path
 from ci_determinism.execute.executor import Executor, executor
 from ci_determinism.execute.seats import Seats
 from ci_determinism.flows.output import Writer
+from ci_determinism.model.plan import Plan, Test
 from ci_determinism.model.result import Origin
 from ci_determinism.model.run import Progress
-from ci_determinism.model.settings import Plan, Test
 from ci_determinism.model.trace import Trace
 
 # When many tests fail at once they mostly share a cause, and each explanation costs runs.

@@ -18,7 +18,7 @@ from ci_determinism.flows.twins import Twins
 from ci_determinism.goldens import store
 from ci_determinism.model import dependencies, phrases
 from ci_determinism.model.errors import CannotJudge, InputError
-from ci_determinism.model.settings import Redirect, Test
+from ci_determinism.model.plan import Redirect, Test
 from ci_determinism.model.trace import Trace
 
 # The environment is the user's. An installation from the worktree would leave it pointing at a folder that is gone.

@@ -9,8 +9,8 @@ from ci_determinism.judge import leads, same_as, verdict
 from ci_determinism.judge.verdict import Judgement
 from ci_determinism.model import phrases
 from ci_determinism.model.errors import CannotJudge
+from ci_determinism.model.plan import Test
 from ci_determinism.model.result import Comparison
-from ci_determinism.model.settings import Test
 from ci_determinism.model.trace import Trace
 
 

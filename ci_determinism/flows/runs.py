@@ -10,9 +10,10 @@ from ci_determinism.judge import soundness
 from ci_determinism.model import phrases
 from ci_determinism.model.conditions import Conditions
 from ci_determinism.model.errors import CannotJudge
+from ci_determinism.model.plan import Test
 from ci_determinism.model.result import RunSummary
 from ci_determinism.model.run import FinishedRun, RunFiles
-from ci_determinism.model.settings import Test, TestSettings
+from ci_determinism.model.settings import TestSettings
 from ci_determinism.model.trace import Trace
 from ci_determinism.traces import probe_records, run_trace
 from ci_determinism.traces.live import LiveCount

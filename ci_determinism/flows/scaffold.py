@@ -13,8 +13,9 @@ from ci_determinism.github import workflows
 from ci_determinism.model import phrases
 from ci_determinism.model.errors import InputError
 from ci_determinism.model.names import check_name, slug
+from ci_determinism.model.plan import Test
 from ci_determinism.model.scaffold import Survey, Targets
-from ci_determinism.model.settings import Test, TestSettings
+from ci_determinism.model.settings import TestSettings
 
 _SCRIPT = re.compile(r"([\w.-]+)\.(?:py|sh)\b")
 _PUBLISHED_ACTION = re.compile(r"(\w[\w.-]*/[\w.-]+)((?:/[\w.-]+)*)@([\w./+-]+)")

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ci_determinism.execute import gpus
-from ci_determinism.model.settings import Plan, Test, TestSettings
+from ci_determinism.model.plan import Plan, Test
+from ci_determinism.model.settings import TestSettings
 
 # Each waits in a thread and asks the controller now and then, and sites limit the jobs that one user may queue.
 _MOST_SLURM_TESTS = 16

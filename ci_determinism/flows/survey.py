@@ -13,9 +13,9 @@ from ci_determinism.judge import platforms, soundness
 from ci_determinism.model import phrases
 from ci_determinism.model.conditions import Conditions
 from ci_determinism.model.errors import CannotJudge
+from ci_determinism.model.plan import Test
 from ci_determinism.model.run import FinishedRun, Progress
 from ci_determinism.model.scaffold import Survey
-from ci_determinism.model.settings import Test
 from ci_determinism.probe import contract
 from ci_determinism.traces import new_files, run_trace
 from ci_determinism.traces.discovery import Discovery

@@ -17,8 +17,9 @@ from ci_determinism.model import phrases
 from ci_determinism.model.errors import CannotJudge, InputError, NewerFormat
 from ci_determinism.model.explanation import Explanation
 from ci_determinism.model.golden import Golden
+from ci_determinism.model.plan import Test
 from ci_determinism.model.result import TestResult, Verdict
-from ci_determinism.model.settings import Budget, Test
+from ci_determinism.model.settings import Budget
 from ci_determinism.model.trace import Trace
 
 

@@ -103,7 +103,8 @@ def _stretches(points: list[Point]) -> list[Point]:
 def _spreads(series: dict[Key, list[Point]], alpha: float, critical: float) -> Iterator[Spread]:
     lowest_ranks = {key.name: points for key, points in reversed(series.items())}
     for name in dict.fromkeys(key.name for key in series):
-        last, deviation = lowest_ranks[name][-1], statistics.stdev(lowest_ranks[name][-1].reference)
+        last = next((point for point in reversed(lowest_ranks[name]) if not point.is_agreed), lowest_ranks[name][-1])
+        deviation = statistics.stdev(last.reference)
         # A curve shows a shift at many steps. A lone value must outdo what chance makes of all the others.
         lone = len(lowest_ranks[name]) == 1
         visible = permutation.visible_shift(len(last.reference), len(last.new), alpha, critical * lone)

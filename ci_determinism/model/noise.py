@@ -15,7 +15,7 @@ def smallest_p(reference: int, new: int) -> float:
 
 
 class Spread(Frozen):
-    """One series at its last step. `visible` is the smallest shift that these runs would catch 80% of the time."""
+    """One series at its last noisy step. `visible` is the shift that these runs would catch 80% of the time."""
 
     name: str
     step: int

@@ -1,15 +1,11 @@
 """A test's settings. The configuration hands every scalar over as text, and the types here decide what it means."""
 
-import functools
 import itertools
-import re
-import shlex
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from ci_determinism.model import as_typed
 from ci_determinism.model.base import Strict
 from ci_determinism.model.metrics import Metrics
 from ci_determinism.model.names import Name
@@ -19,62 +15,8 @@ Signal = Literal["loss", "gradients", "parameters"]
 SIGNALS: tuple[Signal, ...] = get_args(Signal)
 Variation = Literal["listing-order", "threads", "load"]
 
-_NO = ("false", "no", "off")
-_YES = ("true", "yes", "on")
-_SECONDS = {"s": 1, "m": 60, "h": 3600}
-_DURATION_PART = r"(\d+(?:\.\d+)?) *(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?|rs?)?) *"
 
-
-def _duration(value: Any) -> Any:
-    if not isinstance(value, str) or re.fullmatch(r"\d+(\.\d+)?", value):
-        return value
-    if len(value) > 40 or not re.fullmatch(f"(?:{_DURATION_PART})+", value.lower()):
-        raise ValueError(f"{value!r} is not a duration such as 90s, 10m or 1h30m")
-    return sum(float(number) * _SECONDS[unit[0]] for number, unit in re.findall(_DURATION_PART, value.lower()))
-
-
-def _off_is_unset(value: Any) -> Any:
-    return None if isinstance(value, str) and value.lower() in _NO else value
-
-
-def _reason(value: Any) -> Any:
-    if isinstance(value, str) and value.strip().lower() in (*_YES, ""):
-        raise ValueError("give the reason, as in `skip: waits for the new data set`")
-    return _off_is_unset(value)
-
-
-def _as_list(value: Any) -> Any:
-    return [item.strip() for item in value.split(",")] if isinstance(value, str) else value
-
-
-def _as_arguments(value: Any) -> Any:
-    return shlex.split(value) if isinstance(value, str) else value
-
-
-def _sbatch_options(options: tuple[str, ...]) -> tuple[str, ...]:
-    if options and not options[0].startswith("-"):
-        raise ValueError(f"{options[0]!r} is no option of sbatch; write it as on its command line, such as --qos=high")
-    if odd := [each for each in options if re.match(r"(--(array|wait|wrap|test-only)(=|$)|-a|-W$)", each)]:
-        raise ValueError(f"{odd[0]} cannot be used, since each run is one job that ci-determinism follows itself")
-    return options
-
-
-def _command(value: Any) -> Any:
-    parts = [value] if isinstance(value, str) else value
-    if not isinstance(parts, list | tuple) or not all(isinstance(part, str) for part in parts):
-        raise ValueError("give a shell command or a list of arguments; quote a command that contains ': '")
-    if not parts or not parts[0].strip():
-        raise ValueError("the command is empty")
-    return value
-
-
-def _variable_name(name: str) -> str:
-    if not name or "=" in name:
-        raise ValueError(f"{name!r} cannot be the name of an environment variable")
-    return name
-
-
-Command = Annotated[str | tuple[str, ...], BeforeValidator(_command)]
+Command = Annotated[str | tuple[str, ...], BeforeValidator(as_typed.command)]
 _Bound = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Count = Annotated[int, Field(ge=1)]
 _Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -110,7 +52,7 @@ class Tolerances(Strict):
 
 class Budget(Strict):
     runs: _Count = Field(default=20, description="The most extra runs.")
-    time: Annotated[_Seconds, BeforeValidator(_duration)] = Field(
+    time: Annotated[_Seconds, BeforeValidator(as_typed.duration)] = Field(
         default=600, description="The most time, such as 10m."
     )
 
@@ -127,15 +69,10 @@ class Slurm(Strict):
     nodes: _Count | None = Field(default=None, description="How many nodes. By default, as Slurm decides.")
     partition: str | None = Field(default=None, description="The partition to submit to.")
     account: str | None = Field(default=None, description="The account to charge.")
-    options: Annotated[tuple[str, ...], BeforeValidator(_as_arguments), AfterValidator(_sbatch_options)] = Field(
-        default=(), description="Further arguments of sbatch."
-    )
+    options: Annotated[
+        tuple[str, ...], BeforeValidator(as_typed.as_arguments), AfterValidator(as_typed.sbatch_options)
+    ] = Field(default=(), description="Further arguments of sbatch.")
     folder: str = Field(default=".", description="A folder that all nodes see, for {out} and the probe's records.")
-
-
-def _defaults_when_on(value: Any) -> Any:
-    is_on = value is True or (isinstance(value, str) and value.lower() in (*_YES, "1"))
-    return {} if is_on else None if value in (False, "0") else _off_is_unset(value)
 
 
 class Options(Strict):
@@ -146,17 +83,17 @@ class Options(Strict):
         description="A shell command or a list of arguments. {out} is a new empty folder, and {port} a free port.",
     )
     cwd: str = Field(default=".", description="The working folder, relative to this file.")
-    env: dict[Annotated[str, AfterValidator(_variable_name)], str] = Field(
+    env: dict[Annotated[str, AfterValidator(as_typed.variable_name)], str] = Field(
         default_factory=dict, description="Variables added to the job's."
     )
     setup: Command | None = Field(default=None, description="A command that runs once, before the runs.")
-    tags: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = Field(
+    tags: Annotated[tuple[str, ...], BeforeValidator(as_typed.as_list)] = Field(
         default=(), description="For selecting tests with --tag."
     )
-    skip: Annotated[str | None, BeforeValidator(_reason)] = Field(
+    skip: Annotated[str | None, BeforeValidator(as_typed.reason)] = Field(
         default=None, description="The reason to skip the test."
     )
-    timeout: Annotated[_Seconds | None, BeforeValidator(_duration)] = Field(
+    timeout: Annotated[_Seconds | None, BeforeValidator(as_typed.duration)] = Field(
         default=None, description="The limit for each run and for setup, such as 90s, 10m or 1h30m."
     )
     gpus: Annotated[int, Field(ge=0)] | None = Field(
@@ -169,14 +106,14 @@ class Options(Strict):
     stop_after: _Count | None = Field(default=None, description="Stop each run cleanly after this many steps.")
     steps: _Count | None = Field(default=None, description="The number of steps to expect.")
     deterministic: bool = Field(default=False, description="Set the known determinism switches.")
-    seed: Annotated[Annotated[int, Field(ge=0, lt=2**32)] | None, BeforeValidator(_off_is_unset)] = Field(
+    seed: Annotated[Annotated[int, Field(ge=0, lt=2**32)] | None, BeforeValidator(as_typed.off_is_unset)] = Field(
         default=None, description="Seed Python's, NumPy's and torch's global generators."
     )
     cache: Literal["cold-warm", "cold", "inherit"] = Field(
         default="cold-warm", description="Compiler caches: empty for run 1 only, empty for each run, or the machine's."
     )
-    signals: Annotated[Annotated[tuple[Signal, ...], Field(min_length=1)] | None, BeforeValidator(_as_list)] = Field(
-        default=None, description="What must repeat. By default, all that is recorded."
+    signals: Annotated[Annotated[tuple[Signal, ...], Field(min_length=1)] | None, BeforeValidator(as_typed.as_list)] = (
+        Field(default=None, description="What must repeat. By default, all that is recorded.")
     )
     metrics: Metrics | None = Field(default=None, description="Where the run reports values of its own.")
     probe: bool = Field(default=True, description="Record from within PyTorch.")
@@ -191,16 +128,16 @@ class Options(Strict):
     )
     same_as: str | None = Field(default=None, description="Another test whose values this one must equal.")
     platform: Name | None = Field(default=None, description="Overrides the detected platform's name.")
-    vary: Annotated[tuple[Variation, ...], BeforeValidator(_as_list)] = Field(
+    vary: Annotated[tuple[Variation, ...], BeforeValidator(as_typed.as_list)] = Field(
         default=(), description="What run 2 changes on purpose."
     )
-    noise: Annotated[Noise | None, BeforeValidator(_defaults_when_on)] = Field(
+    noise: Annotated[Noise | None, BeforeValidator(as_typed.defaults_when_on)] = Field(
         default=None, description="Judge by statistics against reference runs, for training that cannot repeat."
     )
-    explain: Annotated[Budget | None, BeforeValidator(_defaults_when_on)] = Field(
+    explain: Annotated[Budget | None, BeforeValidator(as_typed.defaults_when_on)] = Field(
         default_factory=Budget, description="Explain a failed repeat with extra runs: on, off, or their budget."
     )
-    slurm: Annotated[Slurm | None, BeforeValidator(_defaults_when_on)] = Field(
+    slurm: Annotated[Slurm | None, BeforeValidator(as_typed.defaults_when_on)] = Field(
         default=None, description="Submit each run with sbatch. `run` becomes the batch script, and calls srun itself."
     )
     experiments: str | None = Field(
@@ -224,7 +161,7 @@ class TestSettings(Options):
     @model_validator(mode="before")
     @classmethod
     def _more_runs_for_noise(cls, keys: Any) -> Any:
-        is_noisy = isinstance(keys, dict) and _defaults_when_on(keys.get("noise")) is not None
+        is_noisy = isinstance(keys, dict) and as_typed.defaults_when_on(keys.get("noise")) is not None
         return {"runs": DEFAULT_RUNS} | keys if is_noisy else keys
 
     @model_validator(mode="after")
@@ -262,41 +199,3 @@ class TestSettings(Options):
         if self.steps and self.stop_after and self.steps > self.stop_after:
             raise ValueError(f"`steps: {self.steps}` cannot be reached with `stop_after: {self.stop_after}`")
         return self
-
-
-class Redirect(NamedTuple):
-    """For a test of another commit: imports go from the user's checkout to its worktree."""
-
-    checkout: str
-    worktree: str
-    changed_names: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Test:
-    """`root` is what the configuration's paths are relative to, and `folder` where the command runs."""
-
-    name: str
-    settings: TestSettings
-    root: Path
-    folder: Path
-    reproduce: str
-    partner: "Test | None" = None
-    redirect: Redirect | None = None
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The tests to run. `config` and `goldens` are None for a command given on the command line."""
-
-    tests: tuple[Test, ...]
-    config: Path | None = None
-    goldens: Path | None = None
-    refresh_label: str | None = None
-    shard: tuple[int, int] | None = None
-    base: str | None = None
-    jobs: int | None = None
-
-    @functools.cached_property
-    def partners(self) -> frozenset[str]:
-        return frozenset(test.partner.name for test in self.tests if test.partner)

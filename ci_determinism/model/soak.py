@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from pydantic import Field
+
 from ci_determinism.model.base import Frozen
 
 Conclusion = Literal["fixed", "was there before", "new", "not shown"]
@@ -34,6 +36,7 @@ class OddGroup(Frozen):
     step: int | None = None
     log: str | None = None
     values: str | None = None
+    nodes: str | None = None
 
 
 class Earlier(Frozen):
@@ -61,3 +64,5 @@ class Soak(Frozen):
     odd: tuple[OddGroup, ...] = ()
     crashes: tuple[OddGroup, ...] = ()
     seconds: float = 0
+    # How many runs each of Slurm's lists of nodes made.
+    nodes: dict[str, int] = Field(default_factory=dict)

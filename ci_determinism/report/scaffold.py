@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ci_determinism import files
 from ci_determinism.model import phrases
+from ci_determinism.model.plan import Test
 from ci_determinism.model.scaffold import LOCAL_ACTION, Survey, Targets
-from ci_determinism.model.settings import Test
 from ci_determinism.report.console import Printer
 
 _LONG_SECONDS = 300

@@ -28,9 +28,10 @@ def _spread(spread: Spread) -> str:
 
 
 def soak_lines(soak: Soak) -> Iterator[tuple[str, str]]:
-    for label, groups in (("odd run", soak.odd), ("crashed run", soak.crashes)):
+    for label, groups in (("odd run", soak.odd), ("unsound run", soak.crashes)):
         for group in groups[:_MOST_SHOWN]:
-            yield phrases.count(group.runs, label), group.what + (f" Log: `{group.log}`" if group.log else "")
+            nodes = f", from `{group.nodes}`" if group.nodes else ""
+            yield phrases.count(group.runs, label), group.what + (f" Log: `{group.log}`{nodes}" if group.log else "")
         if rest := groups[_MOST_SHOWN:]:
             steps = sorted({group.step for group in rest if group.step is not None})
             where = f" They first differ at step {phrases.listed(list(map(str, steps)))}." if steps else ""

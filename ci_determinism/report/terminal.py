@@ -4,8 +4,8 @@ import shlex
 
 from ci_determinism import files
 from ci_determinism.model import phrases
+from ci_determinism.model.plan import Plan
 from ci_determinism.model.result import Result, TestResult
-from ci_determinism.model.settings import Plan
 from ci_determinism.report import findings, sparklines, wording
 from ci_determinism.report.console import Printer
 

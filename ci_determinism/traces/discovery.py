@@ -12,8 +12,8 @@ from pathlib import Path
 from ci_determinism.model import metric_names
 from ci_determinism.model.errors import InputError
 from ci_determinism.model.metrics import Metrics
+from ci_determinism.model.plan import Test
 from ci_determinism.model.run import RunFiles
-from ci_determinism.model.settings import Test
 from ci_determinism.model.trace import Trace
 from ci_determinism.traces import probe_records, selection, sources
 from ci_determinism.traces.console_log import UnknownFormat

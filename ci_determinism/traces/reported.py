@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ci_determinism.model.errors import InputError
+from ci_determinism.model.plan import Test
 from ci_determinism.model.run import RunFiles
-from ci_determinism.model.settings import Test
 from ci_determinism.model.trace import Series, Trace
 from ci_determinism.probe import contract
 from ci_determinism.traces import rows, selection, sources

@@ -119,7 +119,9 @@ def test_a_job_that_is_ended_for_it_is_an_error(project, blow, words):
     slurm.wait_until(lambda: slurm.call("sinfo", "-h", "-p", "usual", "-o", "%t %D") == "idle 2")
 
 
-def test_cancelling_a_soak_leaves_the_queue_empty(project):
+def test_a_soak_names_its_nodes_and_cancelling_it_leaves_the_queue_empty(project):
+    project.configure(run=REPORT, slurm={"options": "--nodelist=n2"})
+    assert project.cli("soak", "--runs", "2", "--jobs", "2", "--json").test["soak"]["nodes"] == {"n2": 2}
     project.configure(run="sleep 60", slurm=True)
     with start(project, "soak", "--jobs", "6") as process:
         slurm.wait_until(lambda: len(running()) == 4 and len(slurm.call("squeue", "-h").splitlines()) == 6)

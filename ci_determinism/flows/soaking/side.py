@@ -1,5 +1,6 @@
 """One commit's runs in a soak. Only the evidence of the odd ones is kept."""
 
+import collections
 import re
 import shutil
 import threading
@@ -17,8 +18,8 @@ from ci_determinism.model import phrases
 from ci_determinism.model.conditions import Conditions
 from ci_determinism.model.errors import CannotJudge
 from ci_determinism.model.golden import Golden
+from ci_determinism.model.plan import Test
 from ci_determinism.model.run import FinishedRun
-from ci_determinism.model.settings import Test
 from ci_determinism.model.soak import OddGroup, Soak
 from ci_determinism.model.trace import Trace
 from ci_determinism.traces import probe_records, run_trace
@@ -43,6 +44,8 @@ class Side:
         self._job = job
         self._prefix = prefix
         self._finished = 0
+        self._nodes: collections.Counter[str] = collections.Counter()
+        self._kept_nodes: dict[int | None, str | None] = {}
         self._lock = threading.Lock()
         # An exit status needs no probe, unless that must stop the run.
         unwatched = by_exit_status and not test.settings.stop_after
@@ -75,11 +78,13 @@ class Side:
             if self._test.redirect and probe_records.was_loaded(records := finished.files.records):
                 self.checkout_reads = (self.checkout_reads or set()) | probe_records.checkout_reads(records)
             if self.tally.add_failure(number, failure) if failure else self.tally.add(number, trace):
+                self._kept_nodes[number] = finished.machine.nodes
                 shutil.copyfile(finished.files.log, self._job.output.claim(self._name(number, "log")))
                 if trace and not failure and trace.numbers:
                     content = golden_format.dumps(Golden(self._test.name, "soak", trace))
                     files.write_atomically(self._job.output.claim(self._name(number, "json")), content)
             self._finished += 1
+            self._nodes.update(filter(None, [finished.machine.nodes]))
             self.without_program += finished.status in _NO_PROGRAM
             self.odd_runs = self._finished - (self.tally.usual.runs if self.tally.usual else 0)
 
@@ -108,6 +113,7 @@ class Side:
             rate_interval=rates.interval(count),
             crashed=tally.crashed,
             odd=tuple(odd),
+            nodes=dict(self._nodes),
             crashes=() if tally.by_exit_status else tuple(failures),
         )
 
@@ -120,7 +126,9 @@ class Side:
     def _group(self, group: Group, what: str, step: int | None = None) -> OddGroup:
         log = self._name(group.kept, "log") if group.kept else None
         values = self._name(group.kept, "json") if group.kept and _has_numbers(group.trace) else None
-        return OddGroup(runs=group.runs, what=what, step=step, log=log, values=values)
+        return OddGroup(
+            runs=group.runs, what=what, step=step, log=log, values=values, nodes=self._kept_nodes.get(group.kept)
+        )
 
 
 def _has_numbers(trace: Trace | None) -> bool:

@@ -17,9 +17,9 @@ from ci_determinism.flows.soaking.side import Side
 from ci_determinism.judge import flakes
 from ci_determinism.judge.stats import rates
 from ci_determinism.model.errors import CannotJudge, InputError
+from ci_determinism.model.plan import Plan, Test
 from ci_determinism.model.result import Result, TestResult
 from ci_determinism.model.run import Progress
-from ci_determinism.model.settings import Plan, Test
 from ci_determinism.model.soak import Earlier, SoakOptions
 
 # A command that has only ever crashed is broken, and more runs would only cost time.
