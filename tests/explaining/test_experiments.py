@@ -198,3 +198,8 @@ def test_of_two_listings_the_unsorted_one_is_named(project):
     lines = ["configs = sorted(os.listdir(os.path.dirname(os.__file__)))", "files = os.listdir(sys.base_prefix)"]
     body = "\n".join([*lines, "values = [sorted(files).index(files[0])]"])
     assert confirmed(explain(project, body, vary=["listing-order"])) == [("listing-order", lines[1])]
+
+
+def test_an_order_with_few_beginnings_is_judged_on_whole_runs(project):
+    body = "import random\nvalues = [random.randrange(2) for _ in range(40)]"
+    assert [cause for cause, _ in confirmed(explain(project, body))] == ["unseeded-rng"]

@@ -81,14 +81,15 @@ class Bench:
         experiment = tried.experiment
         tried.runs.append(self._observe(experiment))
         while True:
-            # Two runs show what comes later. Further ones only have to pass the place.
-            tried.runs.append(self._observe(experiment, short=len(tried.runs) > 1))
+            # Two runs show what comes later. Further ones mostly have only to pass the place.
+            is_short = len(tried.runs) > 1 and not self._needs_long_runs(tried.runs)
+            tried.runs.append(self._observe(experiment, short=is_short))
             outcomes = list(map(self._outcome, tried.runs))
             if len(set(outcomes)) > 1:
                 moved = experiment.shown and self._culprit_is_gone(tried.runs)
                 return self._conclude(tried) if moved else self._rule_out(tried)
             tried.result = f"With {experiment.doing}, {len(outcomes)} runs agree, which may still be luck."
-            if (len(outcomes) == 2 and self._is_shown(experiment)) or self._is_beyond_luck(outcomes):
+            if (len(outcomes) == 2 and self._is_shown(experiment)) or self._is_beyond_luck(tried.runs):
                 break
         if experiment.contrast and not self._contrast_differs(experiment, outcomes[0]):
             return self._rule_out(tried)
@@ -101,12 +102,33 @@ class Bench:
         # An operator that often gives the same result could also do so under a switch that does not reach it.
         return len(set(others)) == len(others) or self._replayed() is not None
 
-    def _is_beyond_luck(self, outcomes: list[int]) -> bool:
+    def _needs_long_runs(self, runs: list[Observation]) -> bool:
+        """A first batch is one of few, where the order of all batches is one of very many."""
+        outcomes = [*self._difference.outcomes(), self._outcome(runs[0])]
+        return len(set(outcomes)) < len(outcomes) and not parting.among([run.trace for run in runs])
+
+    def _is_beyond_luck(self, runs: list[Observation]) -> bool:
         """Unchanged runs go between the changed ones, since a fault may also come and go with time."""
         difference = self._difference
-        if len(outcomes) == 2 or len(difference.outcomes()) <= len(outcomes):
-            difference.controls.append(self._lab.observe(difference.conditions, "unchanged"))
-        return len(outcomes) > 2 and luck.is_ruled_out(difference.outcomes(), [outcomes])
+        others, changed = self._outcomes(runs)
+        if len(runs) == 2 or len(others) <= len(changed):
+            length: Change = {"stop_after": self._horizon} if self._needs_long_runs(runs) else {}
+            difference.controls.append(self._lab.observe(difference.conditions.changed(length), "unchanged"))
+            others, changed = self._outcomes(runs)
+        return len(changed) > 2 and luck.is_ruled_out(others, [changed])
+
+    def _outcomes(self, runs: list[Observation]) -> tuple[list[int], list[int]]:
+        """Of the unchanged runs and of these, as far as they are compared."""
+        difference = self._difference
+        if not self._needs_long_runs(runs):
+            return difference.outcomes(), list(map(self._outcome, runs))
+        steps = self._horizon or self._lab.steps
+        end = difference.position.at_end_of(steps)
+        sides = [*difference.earlier, *(run.trace for run in difference.controls)], [run.trace for run in runs]
+        others, changed = (
+            [parting.outcome(each, end) for each in side if len(each.steps()) >= steps] for side in sides
+        )
+        return others, changed
 
     def _replayed(self) -> Clue | None:
         assert self._evidence.culprit is not None
@@ -183,8 +205,9 @@ class Bench:
             steps = len(traces[0].steps())
             extent = f"all {phrases.count(steps, 'step')}" if steps >= self._lab.steps else f"the first {steps} steps"
             tried.outcome = "vanished"
-            passing = f", and {len(traces) - 2} more past the place where they parted" * (len(traces) > 2)
-            tried.result = f"{start} two runs agree for {extent}{passing}."
+            short = sum(len(each.steps()) < steps for each in traces)
+            passing = f", and {short} more past the place where they parted" * bool(short)
+            tried.result = f"{start} {len(traces) - short} runs agree for {extent}{passing}."
         if tried.experiment.change.get("deterministic"):
             without = [*self._difference.earlier, *(run.trace for run in self._difference.controls)]
             tried.result += _cost(without, traces[:2], self._difference.conditions)

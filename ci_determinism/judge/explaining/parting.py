@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ci_determinism.model.trace import Key, Trace
+from ci_determinism.model.trace import MAX_STEP, Key, Trace
 
 
 class Position(NamedTuple):
@@ -16,6 +16,10 @@ class Position(NamedTuple):
     @classmethod
     def of(cls, key: Key, step: int) -> "Position":
         return cls(key.kind == "metric", step, key.order[0])
+
+    def at_end_of(self, steps: int) -> "Position":
+        """After all that so many steps record. Reported metrics count only if the difference is among them."""
+        return Position(self.reported, MAX_STEP if self.reported else steps, MAX_STEP)
 
 
 def between(first: Trace, second: Trace) -> Position | None:
