@@ -1,6 +1,7 @@
 """Follows a test's runs: shows their progress, and says when one has made enough steps."""
 
 import os
+import time
 from pathlib import Path
 
 from ci_determinism.execute import logs
@@ -12,16 +13,23 @@ from ci_determinism.traces.live import LiveCount
 _CLEAN_UP_SECONDS = 15.0
 # A program without the probe is ended from outside; its slower ranks get this long to write the last step.
 _CATCH_UP_SECONDS = 0.5
+# Each look takes a core from training, whose other threads then wait too.
+_PROGRESS_SECONDS = 1.0
 
 
 class Watcher:
     def __init__(self, settings: TestSettings, progress: RunProgress | None = None) -> None:
         self._settings = settings
         self._progress = progress
+        self._next_look = 0.0
         self.log_tail = ""
 
     def watch(self, live: LiveCount) -> float | None:
-        steps, stop_after = live.update(), self._settings.stop_after
+        stop_after = self._settings.stop_after
+        if stop_after is None and time.monotonic() < self._next_look:
+            return None
+        self._next_look = time.monotonic() + _PROGRESS_SECONDS
+        steps = live.update()
         if self._progress:
             self._progress.advanced(steps)
         if stop_after is None:

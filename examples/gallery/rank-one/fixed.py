@@ -24,5 +24,4 @@ for step in range(8):
     if rank == 0:
         print(f"step {step}: {loss.item():.4f}")
 
-dist.barrier()
 dist.destroy_process_group()
