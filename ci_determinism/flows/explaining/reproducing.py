@@ -18,6 +18,7 @@ from ci_determinism.model.trace import Trace
 _RUNS_A_SIDE = 3
 _MOST_WINDOWS = 3
 _WIDEST_WINDOW = 30
+_MORE_CHANCES = 10
 
 
 @dataclass(frozen=True)
@@ -93,12 +94,10 @@ class Reproducer:
             known, difference.position = difference.position, position
             if position.reported or difference.is_traced(position):
                 break
-            if difference.conditions.window is None and position.step == known.step:
-                break
             earlier = [*difference.earlier, *(run.trace for run in difference.controls)]
             again = Difference.around(position, difference.conditions, earlier)
-            # Since it strikes at changing steps, cover those seen so far.
-            last = min(max(known.step, position.step, 1), position.step + _WIDEST_WINDOW)
+            # It does not strike at every chance, so cover the steps seen so far and give it some more.
+            last = min(max(known.step, position.step) + _MORE_CHANCES, position.step + _WIDEST_WINDOW, self.lab.steps)
             again.conditions = again.conditions.changed(
                 {"window": (max(1, last - _WIDEST_WINDOW), last), "stop_after": last}
             )
