@@ -53,19 +53,18 @@ class Base:
             base = self._commit()
         except CannotJudge as error:
             return "unknown", BaseRun(reason=str(error))
-        known = BaseRun(commit=base.commit, environment_edits=base.environment_edits[:20])
+        known = _described(base)
+        decide = _blame_in_noise if test.settings.noise else _blame
         try:
             with base.twins(base.test(test.name)) as twins:
-                return (_blame_in_noise if test.settings.noise else _blame)(
-                    base, twins, test, platform, golden, drift
-                ), known
+                return decide(base, twins, test, platform, golden, drift), known
         except CannotJudge as error:
             return "unknown", known.model_copy(update={"reason": str(error)})
 
     def judge(self, test: Test, runs: Twins) -> tuple[Judgement, BaseRun]:
         """The change's runs, which agree, against the base's."""
         base = self._commit()
-        known = BaseRun(commit=base.commit, environment_edits=base.environment_edits[:20])
+        known = _described(base)
         try:
             theirs = base.test(test.name)
         except LacksTest as error:
@@ -89,6 +88,10 @@ class Base:
             raise CannotJudge(f"The base, `{base.commit[:7]}`, gave nothing to compare with. {error}") from error
         notes = () if base.worktree.changed else ("No file differs from the base's, so only the repeat is checked.",)
         return dataclasses.replace(judgement, notes=notes), known
+
+
+def _described(base: OtherCommit) -> BaseRun:
+    return BaseRun(commit=base.commit, environment_edits=base.environment_edits[:20])
 
 
 def _blame(base: OtherCommit, twins: Twins, test: Test, platform: str, golden: Trace, drift: Judgement) -> Blame:
